@@ -61,7 +61,9 @@ enum {
     TSINK_FAULT_ATTR_MISSING = 44, /* It has no default. */
     TSINK_FAULT_FORMAT_RANK = 45,  /* Rank `found`, but format `index` needs `limit`. */
 
-    TSINK_FAULT_COMPILE_INFO = 46 /* No subject. It is missing, or its parse function refused. */
+    TSINK_FAULT_COMPILE_INFO = 46, /* No subject. It is missing, or its parse function refused. */
+    TSINK_FAULT_OTHER_CHIP =
+        47 /* No subject. CANN's runtime has the chip that the numbers spell. */
 };
 
 enum {

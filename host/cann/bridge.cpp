@@ -5,6 +5,7 @@
  * that tilesink sees is a flat recipe, and each process that tiles makes the objects from it. */
 #include "chip.h"
 #include "package.h"
+#include "runtime.h"
 
 /* The registry's header needs this one complete. */
 #include <graph/any_value.h>
@@ -41,6 +42,7 @@ struct recipe {
 struct kernel {
     std::string recipe_bytes;
     fe::PlatFormInfos platform;
+    std::unique_ptr<architecture> built_for;
     void *compile_info = nullptr;
 };
 
@@ -188,7 +190,9 @@ std::unique_ptr<kernel> make_kernel(const cann_operator &op, const tsink_context
     }
     auto made = std::make_unique<kernel>();
     made->recipe_bytes = bytes;
-    make_platform(&made->recipe_bytes[json_end + 1], made->platform);
+    chip sections = read_chip(std::istringstream(&made->recipe_bytes[json_end + 1]));
+    made->built_for = std::make_unique<architecture>(sections["version"]);
+    make_platform(std::move(sections), made->platform);
     made->platform.SetCoreNumByCoreType(head.core_type == TSINK_CORE_VECTOR ? "VectorCore"
                                                                             : "AiCore");
     if (head.core_type == TSINK_CORE_MIXED) {
@@ -285,6 +289,14 @@ uint64_t needed_values(const cann_operator &op)
            op.functions->host_inputs | op.declared->required_values;
 }
 
+uint32_t refuse_quoting(const tsink_context *context, uint32_t code, std::string_view text)
+{
+    int64_t words[3] = {};
+    text.copy(reinterpret_cast<char *>(words), sizeof words);
+    tsink_refuse(context, code, 0, words[0], words[1], words[2]);
+    return TSINK_FAILED;
+}
+
 /* Runs `step` on a node with the declared ports, and turns an exception into a fault. */
 template <uint32_t (*step)(cann_operator &, tsink_context *)>
 uint32_t guarded(tsink_context *context) noexcept
@@ -296,11 +308,7 @@ uint32_t guarded(tsink_context *context) noexcept
                    ? step(op, context)
                    : TSINK_FAILED;
     } catch (...) {
-        const std::string_view text = exception_text();
-        int64_t words[3] = {};
-        text.copy(reinterpret_cast<char *>(words), sizeof words);
-        tsink_refuse(context, TSINK_FAULT_THREW, 0, words[0], words[1], words[2]);
-        return TSINK_FAILED;
+        return refuse_quoting(context, TSINK_FAULT_THREW, exception_text());
     }
 }
 
@@ -366,11 +374,14 @@ uint32_t tile(cann_operator &op, tsink_context *context)
     const uint64_t extras = node->inputs + node->outputs;
     draft data(std::max<uint64_t>(tsink_tiling_record(context)->capacity, tiling_limit(op)));
     uint32_t returned = 0;
-    {
+    if (made->built_for->conflict().empty()) {
         const loan info(tsink_slot(context, extras + TSINK_EXTRA_COMPILE_INFO), made->compile_info);
         const loan platform(tsink_slot(context, extras + TSINK_EXTRA_PLATFORM), &made->platform);
         const loan room(tsink_result_chain(context, TSINK_OUT_TILING_DATA), data.get());
         returned = op.functions->tiling(reinterpret_cast<gert::TilingContext *>(context));
+    }
+    if (const std::string other = made->built_for->conflict(); !other.empty()) {
+        return refuse_quoting(context, TSINK_FAULT_OTHER_CHIP, other);
     }
     return returned != 0 || data.deliver(context, tiling_limit(op)) ? returned : TSINK_FAILED;
 }

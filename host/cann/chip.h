@@ -7,10 +7,8 @@
 #include <platform/platform_infos_def.h>
 
 #include <algorithm>
-#include <dlfcn.h>
 #include <fstream>
 #include <map>
-#include <mutex>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -100,44 +98,6 @@ inline std::string toolkit_file(const std::string &name)
     return package.platform_folder + ("/" + name) + ".ini";
 }
 
-/* The chip of CANN's runtime, which is told `fallback` if it has none. Empty without a runtime. */
-inline std::string runtime_chip(const std::string &fallback)
-{
-    /* The name finds the copy that the helpers find, but a sanitizer's dlopen ignores our RPATH. */
-    static void *const named = dlopen("libruntime.so", RTLD_LAZY);
-    static void *const runtime =
-        named != nullptr ? named : dlopen(package.runtime_library, RTLD_LAZY);
-    const auto find = [](const char *name) {
-        return runtime != nullptr ? dlsym(runtime, name) : nullptr;
-    };
-    const auto get = reinterpret_cast<int32_t (*)(char *, uint32_t)>(find("rtGetSocVersion"));
-    const auto set = reinterpret_cast<int32_t (*)(const char *)>(find("rtSetSocVersion"));
-    static std::mutex lock;
-    const std::lock_guard<std::mutex> guard(lock);
-    char name[64] = "";
-    if (get != nullptr && get(name, sizeof name) == 0) {
-        return name;
-    }
-    return set != nullptr && !fallback.empty() && set(fallback.c_str()) == 0 ? fallback : "";
-}
-
-/* Some of CANN's helpers take the architecture from the runtime, once, and not from the platform.
- * Each library has its own hidden copy of them, so they can be neither corrected nor seen at work.
- */
-inline void expect_runtime_architecture(section ours)
-{
-    const std::string name = runtime_chip(ours["SoC_version"]);
-    section theirs = read_chip(std::ifstream(toolkit_file(name)))["version"];
-    const char *key =
-        ours.count("NpuArch") && theirs.count("NpuArch") ? "NpuArch" : "Short_SoC_version";
-    if (ours.count(key) && theirs.count(key) && ours[key] != theirs[key]) {
-        throw std::invalid_argument(
-            "the platform's " + (key + (" is " + ours[key])) + ", but CANN's runtime is set to " +
-            name + ", and some of its helpers would tile for " + theirs[key] +
-            "; give that platform, or use a new process on a machine without that chip");
-    }
-}
-
 /* The platform file that a record stands for: its own, or the toolkit's for a built-in chip. */
 inline std::string chip_text(const tsink_platform *platform)
 {
@@ -189,13 +149,11 @@ inline dtype_lists key_by_intrinsic(section &pairs)
     return lists;
 }
 
-inline void make_platform(const char *text, fe::PlatFormInfos &platform)
+inline void make_platform(chip sections, fe::PlatFormInfos &platform)
 {
     if (!platform.Init()) {
         throw std::bad_alloc();
     }
-    chip sections = read_chip(std::istringstream(text));
-    expect_runtime_architecture(sections["version"]);
     dtype_lists ai_core;
     for (auto &[name, pairs] : sections) {
         if (name == "AICoreintrinsicDtypeMap") {

@@ -2,6 +2,7 @@
 #ifndef TSINK_HOST_CANN_PACKAGE_H
 #define TSINK_HOST_CANN_PACKAGE_H
 
+#include <string_view>
 #include <tilesink/device.h>
 
 namespace bridge
@@ -34,6 +35,9 @@ struct package_files {
 };
 
 extern const package_files package;
+
+/* The file of stand_in.cpp's shared library. */
+extern const std::string_view stand_in_file;
 
 } // namespace bridge
 

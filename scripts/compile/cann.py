@@ -212,7 +212,7 @@ def merge(versions: list[Declaration]) -> Declaration:
     return fullest
 
 
-def quoted(text: str | Path) -> str:
+def quoted(text: str | bytes | Path) -> str:
     escaped = (
         chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in os.fsencode(text)
     )
@@ -327,6 +327,14 @@ def package_source(given: Path, toolkit: Toolkit) -> str:
     )
 
 
+def run_compiler(*command: str | Path) -> None:
+    # The toolkit's headers print notes on every build.
+    compiled = subprocess.run(command, stderr=subprocess.PIPE)
+    if compiled.returncode != 0:
+        sys.stderr.buffer.write(compiled.stderr)
+        raise Refusal("the bridge does not build against this toolkit")
+
+
 def build(options: argparse.Namespace) -> None:
     toolkit = find_toolkit()
     source = package_source(options.package, toolkit)
@@ -341,20 +349,20 @@ def build(options: argparse.Namespace) -> None:
     if not options.output.parent.is_dir():
         raise Refusal(f"{options.output}: there is no folder {options.output.parent}")
     with tempfile.TemporaryDirectory(dir=options.output.parent) as work:
-        plugin = Path(work, "cann.so")
-        Path(work, "package.cpp").write_text(source)
-        objects = [f"{work}/bridge.o", f"{work}/package.o"]
-        link = [*compiler, "-shared", *(word for flag in linker for word in ("-Xlinker", flag))]
-        for command in (
-            [*compiler, *includes, "-c", f"{options.bridge}/bridge.cpp", "-o", objects[0]],
-            [*compiler, *includes, "-c", f"{work}/package.cpp", "-o", objects[1]],
-            [*link, *objects, *map(str, toolkit.libraries), "-ldl", "-o", str(plugin)],
-        ):
-            # The toolkit's headers print notes on every build.
-            compiled = subprocess.run(command, stderr=subprocess.PIPE)
-            if compiled.returncode != 0:
-                sys.stderr.buffer.write(compiled.stderr)
-                raise Refusal("the bridge does not build against this toolkit")
+        plugin, runtime, generated = (Path(work, name) for name in ("cann.so", "rt.so", "a.cpp"))
+        stand_in = f"{options.bridge}/stand_in.cpp"
+        run_compiler(
+            *compiler, "-shared", "-s", "-Wl,-soname,libruntime.so", stand_in, "-o", runtime
+        )
+        file = runtime.read_bytes()
+        generated.write_text(
+            f"{source}const std::string_view bridge::stand_in_file({quoted(file)}, {len(file)});\n"
+        )
+        run_compiler(
+            *(*compiler, *includes, "-shared", f"{options.bridge}/bridge.cpp", generated),
+            *(word for flag in linker for word in ("-Xlinker", flag)),
+            *(*toolkit.libraries, "-ldl", "-o", plugin),
+        )
         # Only loading shows what the package's libraries lack.
         trial = subprocess.run(
             [options.command, "operators", "--plugin", str(plugin)], capture_output=True

@@ -9,10 +9,12 @@ CANN_CXXFLAGS = -O0 -g1 $(filter-out -Wpedantic,$(WARNINGS)) $(SANITIZE_FLAGS)
 
 CANN_LIBRARIES := $(CANN_HOME)/lib64/libopp_registry.so \
                   $(CANN_TBE)/op_tiling/$(CANN_LIB)/libcust_opmaster_rt2.0.so \
-                  $(CANN_PACKAGE)/op_proto/$(CANN_LIB)/libcust_opsproto_rt2.0.so
+                  $(CANN_PACKAGE)/op_proto/$(CANN_LIB)/libcust_opsproto_rt2.0.so \
+                  $(BUILD)/cann/driver/libruntime.so
 $(word 1,$(CANN_LIBRARIES)): $(BUILD)/obj/tests/cann/toolkit.o
 $(word 2,$(CANN_LIBRARIES)): $(BUILD)/obj/tests/cann/tiling.o
 $(word 3,$(CANN_LIBRARIES)): $(BUILD)/obj/tests/cann/shapes.o
+$(word 4,$(CANN_LIBRARIES)): $(BUILD)/obj/tests/cann/runtime.o
 $(CANN_LIBRARIES):
 	@mkdir -p $(@D)
 	$(CXX) -shared $(SANITIZE_FLAGS) $^ -o $@
@@ -28,7 +30,6 @@ $(BUILD)/cann/cann.so: $(CANN_LIBRARIES) $(CANN_FILES) $(wildcard host/cann/* de
 	cp -r tests/cann/config $(CANN_TBE)
 	ln -sf libopp_registry.so $(CANN_HOME)/lib64/libmetadef.so
 	ln -sf libopp_registry.so $(CANN_HOME)/lib64/libplatform.so
-	ln -sf libopp_registry.so $(CANN_HOME)/lib64/libruntime.so
 	ASCEND_HOME_PATH=$(CANN_HOME) CXX='$(CXX)' CXXFLAGS='$(CANN_CXXFLAGS)' \
 	    $(BUILD)/tilesink-compile --cann $(CANN_PACKAGE) -o $@
 

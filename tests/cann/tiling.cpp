@@ -6,6 +6,7 @@
 #include <platform/platform_infos_def.h>
 
 #include <cstring>
+#include <dlfcn.h>
 #include <sstream>
 #include <stdexcept>
 
@@ -115,6 +116,21 @@ uint32_t fail(tsink_context *context)
     }
 }
 
+/* As CANN's helpers do, it asks the runtime once, and says nothing if there is none. */
+uint32_t ask(tsink_context *context)
+{
+    static const std::string chip = [] {
+        char name[50] = "";
+        if (void *runtime = dlopen("libruntime.so", RTLD_LAZY)) {
+            reinterpret_cast<int32_t (*)(char *, uint32_t)>(dlsym(runtime, "rtGetSocVersion"))(
+                name, sizeof name);
+            dlclose(runtime);
+        }
+        return std::string(name);
+    }();
+    return answer(context, "for " + chip);
+}
+
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 } // namespace
@@ -129,6 +145,7 @@ void stand_in_register(gert::OpImplSpaceRegistryV2::Records &records)
     };
     tiles("Add", cann<add>);
     tiles("Undeclared", cann<add>);
+    tiles("Ask", cann<ask>);
     tiles("Fail", cann<fail>);
 
     auto &probing = tiles("Probe", cann<probe>);

@@ -2,23 +2,7 @@
 #include <base/registry/op_impl_space_registry_v2.h>
 #include <platform/platform_infos_def.h>
 
-#include <cstdio>
-#include <cstdlib>
 #include <dlfcn.h>
-
-/* The runtime has a chip only while this variable names one. */
-extern "C" int32_t rtSetSocVersion(const char *name);
-int32_t rtSetSocVersion(const char *name)
-{
-    return setenv("STAND_IN_CHIP", name, 1);
-}
-
-extern "C" int32_t rtGetSocVersion(char *name, uint32_t bytes);
-int32_t rtGetSocVersion(char *name, uint32_t bytes)
-{
-    const char *chip = std::getenv("STAND_IN_CHIP");
-    return chip != nullptr && std::snprintf(name, bytes, "%s", chip) > 0 ? 0 : 1;
-}
 
 bool fe::PlatFormInfos::Init()
 {

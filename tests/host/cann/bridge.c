@@ -186,30 +186,6 @@ TEST(the_platform_object_has_the_file_and_the_figures_that_the_caller_changed)
     CHECK_FAILS(run(node), TSINK_ERR_LAUNCH, "platform_config/Ascend310P3.ini");
 }
 
-static tsink_status probe(const char *version)
-{
-    const tsink_platform chip = load_chip(test_format(
-        "[version]\n%s\n[SoCInfo]\nai_core_cnt=8\n[AICoreSpec]\nub_size=4096", version));
-    return run((tsink_node){"Probe", .platform = &chip});
-}
-
-static void forget_chip(void *unused)
-{
-    (void)unused;
-    unsetenv("STAND_IN_CHIP");
-}
-
-TEST(the_runtime_gets_the_first_chip_and_then_only_its_architecture_tiles)
-{
-    open_package();
-    test_defer(forget_chip, NULL);
-    CHECK_OK(probe("SoC_version=Ascend910B1\nShort_SoC_version=StandIn"));
-    CHECK_OK(probe("SoC_version=Sibling1\nShort_SoC_version=Sibling\nNpuArch=2201"));
-    CHECK_FAILS(probe("Short_SoC_version=StandIn\nNpuArch=3510"), TSINK_ERR_LAUNCH,
-                "NpuArch is 3510, but CANN's runtime is set to Ascend910B1");
-    CHECK_FAILS(probe("Short_SoC_version=Other"), TSINK_ERR_LAUNCH, "without that chip");
-}
-
 TEST(defaults_and_private_attributes_give_the_bytes_of_a_node_that_states_them)
 {
     const tsink_attr_spec mode = {"mode", TSINK_ATTR_STRING, 0, {.string = "fast"}};

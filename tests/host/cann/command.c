@@ -102,6 +102,50 @@ TEST(the_command_survives_an_exception_in_its_process_or_the_workers)
     }
 }
 
+/* Tiles two nodes in one new process. A chip is the `version` section of its platform file. */
+static test_output run_pair(const char *environment, const char *device, const char *const pair[4])
+{
+    for (size_t i = 0; i < 2; i++) {
+        const char *chip = test_format("[version]\n%s\n[SoCInfo]\nai_core_cnt=8", pair[2 * i + 1]);
+        test_write_file(test_format("%zu.ini", i), chip, strlen(chip));
+    }
+    const char *json = test_format("{\"nodes\": [{\"op\": \"%s\", \"platform\": \"0.ini\"}, "
+                                   "{\"op\": \"%s\", \"platform\": \"1.ini\"}]}",
+                                   pair[0], pair[2]);
+    return test_shell("%s tilesink run '%s' --plugin '%s' --json --device %s", environment,
+                      test_write_file("case.json", json, strlen(json)),
+                      test_build_path("cann/cann.so"), device);
+}
+
+TEST(helpers_that_ask_the_runtime_get_the_platforms_architecture_or_the_node_is_refused)
+{
+    const char *old = "SoC_version=Ascend910B1\nShort_SoC_version=StandIn";
+    const char *next = "SoC_version=Unreleased\nNpuArch=3510";
+    const char *for_next = "\"666f72204e6578743100\""; /* "for Next1" */
+    const char *real = test_format("LD_LIBRARY_PATH='%s'", test_build_path("cann/driver"));
+    const char *card = test_format("%s CARD_CHIP=Next1", real);
+    const struct {
+        const char *environment;
+        const char *pair[4];
+        const char *result;
+        const char *refusal;
+    } cases[] = {
+        {"", {"Probe", old, "Ask", next}, for_next, ""},
+        {"", {"Ask", next, "Ask", "Short_SoC_version=Next"}, for_next, ""},
+        {"", {"Ask", next, "Ask", old}, "", "runtime is set to Next1"},
+        {"", {"Probe", old, "Ask", "NpuArch=1"}, "", "runtime is set to a chip that it lacks"},
+        {real, {"Probe", next, "Ask", next}, for_next, ""},
+        {real, {"Probe", old, "Ask", next}, "", "runtime is set to Ascend910B1"},
+        {card, {"Ask", old, "Ask", old}, "", "runtime is set to Next1"}};
+    for (size_t i = 0; i < 2 * sizeof cases / sizeof cases[0]; i++) {
+        const test_output ran =
+            run_pair(cases[i / 2].environment, i % 2 ? "cpu" : "host", cases[i / 2].pair);
+        CHECK_CONTAINS(ran.err, cases[i / 2].refusal);
+        CHECK_CONTAINS(ran.out, cases[i / 2].result);
+        CHECK_EQ(ran.status, *cases[i / 2].refusal != '\0');
+    }
+}
+
 TEST(a_device_that_cannot_run_the_bridge_names_the_operator)
 {
     if (test_shell("tilesink run examples/add.json --device arm").status != 0) {
