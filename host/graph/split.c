@@ -1,5 +1,6 @@
 /* The kernels that cut a tensor into a sequence, by the arithmetic of SplitToSequence. */
 #include "host/base/result.h"
+#include "host/devices/queue_private.h"
 #include "host/graph/builtin.h"
 #include "host/graph/sequence.h"
 
@@ -99,8 +100,7 @@ static tsink_status fetch(tsink_device *device, const tsink_tensor *split, uint6
         memcpy(values, TSINK_AT(const void, address), bytes);
         return TSINK_OK;
     }
-    const tsink_status status = tsink_device_copy_out(device, values, address, bytes, error);
-    return status != TSINK_OK ? status : tsink_device_wait(device, error);
+    return tsink_device_fetch(device, values, address, bytes, error);
 }
 
 /* The caller frees *out_plan, also after a failure. */

@@ -1,7 +1,9 @@
 #include "host/graph/sequence.h"
 
 #include "host/devices/queue_private.h"
+#include "host/devices/staging.h"
 #include "host/graph/kernel_registry.h"
+#include "layout/error.h"
 #include "tests/host/counted_heap.h"
 #include "tests/support/nodes.h"
 #include "tests/support/test.h"
@@ -396,6 +398,27 @@ TEST(the_callers_allocator_gives_all_or_none_and_shared_pieces_outlive_a_free)
     tsink_context_destroy(parts);
     tear_down(NULL);
     CHECK(memcmp(memory.released, (int[]){0, 1, 1, 1}, 4 * sizeof(int)) == 0);
+}
+
+static tsink_status interrupt_wait(void *self, tsink_error *error)
+{
+    (void)self;
+    return TSINK_FAIL(error, TSINK_ERR_INTERRUPTED, "interrupted");
+}
+
+/* The next wait would deliver it into memory that the kernel has freed. */
+TEST(an_interrupted_read_of_split_leaves_no_copy_pending)
+{
+    static const int64_t sizes[] = {1, 2};
+    set_up("cpu");
+    DESCRIBE(&x, TSINK_DT_FLOAT, SHAPE(3));
+    DESCRIBE(&split, TSINK_DT_INT64, SHAPE(2), .address = upload(sizes, sizeof sizes));
+    device->backend.wait = interrupt_wait;
+    CHECK_FAILS(run(SHAPES, SHAPES), TSINK_ERR_INTERRUPTED, "interrupted");
+    CHECK_EQ(device->extras.staging->delivery_count, 0);
+    device->backend.wait = real_backend.wait;
+    CHECK_OK(run(SHAPES, SHAPES));
+    CHECK_EQ(output_of(SHAPES)->size, 2);
 }
 
 TEST(a_sequence_handle_is_a_scalar)
