@@ -246,8 +246,9 @@ static tsink_status read_text(char *text, size_t bytes, tsink_platform *out_plat
 
 tsink_status tsink_platform_load(const char *path, tsink_platform *out_platform, tsink_error *error)
 {
-    if (path == NULL) {
-        return TSINK_FAIL(error, TSINK_ERR_INVALID, "the platform file's path is null");
+    if (path == NULL || out_platform == NULL) {
+        return TSINK_NULL_ARGUMENT(error,
+                                   path == NULL ? "the platform file's path" : "out_platform");
     }
     uint8_t *data = NULL;
     size_t bytes = 0;

@@ -105,3 +105,11 @@ TEST(a_bad_file_is_refused_with_its_line)
                 "no/such.ini: cannot open: No such file");
     CHECK_FAILS(tsink_platform_load("tests", &chip, &test_error), TSINK_ERR_IO, "Is a directory");
 }
+
+TEST(a_good_file_with_nowhere_to_go_is_refused)
+{
+    const char *text = "[SoCInfo]\nai_core_cnt=3";
+    CHECK_FAILS(
+        tsink_platform_load(test_write_file("chip.ini", text, strlen(text)), NULL, &test_error),
+        TSINK_ERR_INVALID, "out_platform is null");
+}
