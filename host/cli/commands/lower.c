@@ -62,14 +62,10 @@ static int run(const cli_args *args)
     cli_session session;
     cli_session_open(&session, args);
     tsink_error *error = &session.error;
-    cli_document *document = &session.file.document;
-    cli_must(&session, cli_document_parse(session.input.data, session.input.bytes, session.source,
-                                          document, error));
-    const cli_field root = cli_root(document, error);
-    tsink_graph graph;
-    if (!cli_read_graph(&root, &graph)) {
-        cli_quit(&session);
-    }
+    const cli_field root = cli_document_parse(session.input.data, session.input.bytes,
+                                              session.source, &session.file.document, error);
+    const tsink_graph graph = cli_read_graph(&root);
+    cli_must(&session, error->status);
     cli_must(&session, tsink_lower(&graph, cli_text(args, "--node", NULL), session.cache,
                                    &session.lowered, error));
     json_t *values = NULL;

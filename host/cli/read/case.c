@@ -11,38 +11,34 @@
     CLI_NODE_KEYS, "platform", "tiling_capacity", "workspace_capacity", "compile_info", \
         "compile_info_hex"
 
-static bool read_addresses(const cli_field *field, bool is_bundle, tsink_placement *placement)
+static void read_addresses(const cli_field *field, bool is_bundle, tsink_placement *placement)
 {
     const char *const *node_keys =
         CLI_KEYS("base", "compile_info", "platform_info", "tiling_data", "workspace");
-    placement->base = DEFAULT_BASE;
-    return cli_read_object(field, is_bundle ? CLI_KEYS("base") : node_keys) &&
-           cli_read_word(CLI_MEMBER(field, "base"), &placement->base) &&
-           cli_read_word(CLI_MEMBER(field, "compile_info"), &placement->compile_info) &&
-           cli_read_word(CLI_MEMBER(field, "platform_info"), &placement->platform_info) &&
-           cli_read_word(CLI_MEMBER(field, "tiling_data"), &placement->tiling_data) &&
-           cli_read_word(CLI_MEMBER(field, "workspace"), &placement->workspace);
+    cli_check_keys(field, is_bundle ? CLI_KEYS("base") : node_keys);
+    placement->base = cli_read_word(CLI_MEMBER(field, "base"), DEFAULT_BASE);
+    placement->compile_info = cli_read_word(CLI_MEMBER(field, "compile_info"), 0);
+    placement->platform_info = cli_read_word(CLI_MEMBER(field, "platform_info"), 0);
+    placement->tiling_data = cli_read_word(CLI_MEMBER(field, "tiling_data"), 0);
+    placement->workspace = cli_read_word(CLI_MEMBER(field, "workspace"), 0);
 }
 
-static bool read_node(const cli_field *field, tsink_node *node, cli_case_node *given)
+static void read_node(const cli_field *field, tsink_node *node, cli_case_node *given)
 {
     const cli_field tiling = cli_member(field, "tiling_capacity");
     const cli_field workspace = cli_member(field, "workspace_capacity");
+    cli_read_node(field, node);
+    cli_read_platform(CLI_MEMBER(field, "platform"), &given->chip);
+    node->platform = given->chip.platform;
     given->has_tiling_capacity = tiling.json != NULL;
     given->has_workspace_capacity = workspace.json != NULL;
-    given->capacity.tiling_bytes = TSINK_DEFAULT_TILING_CAPACITY;
-    if (!cli_read_node(field, node) ||
-        !cli_read_platform(CLI_MEMBER(field, "platform"), &given->chip) ||
-        !cli_read_word(&tiling, &given->capacity.tiling_bytes) ||
-        !cli_read_word(&workspace, &given->capacity.workspace_bytes[0]) ||
-        !cli_read_hex(CLI_MEMBER(field, "compile_info_hex"), &node->compile_info,
-                      &node->compile_info_bytes)) {
-        return false;
+    given->capacity.tiling_bytes = cli_read_word(&tiling, TSINK_DEFAULT_TILING_CAPACITY);
+    given->capacity.workspace_bytes[0] = cli_read_word(&workspace, 0);
+    node->compile_info =
+        cli_read_hex(CLI_MEMBER(field, "compile_info_hex"), &node->compile_info_bytes);
+    if (node->kernel != NULL && node->kernel->compile_json != NULL && node->compile_info != NULL) {
+        cli_refuse(field, "give \"compile_info\" or \"compile_info_hex\", not both");
     }
-    node->platform = given->chip.platform;
-    return node->kernel == NULL || node->kernel->compile_json == NULL ||
-           node->compile_info == NULL ||
-           CLI_REFUSE(field, "give \"compile_info\" or \"compile_info_hex\", not both");
 }
 
 /* `bindings` maps each name to its first tensor. A refreshed value stays out of the description. */
@@ -86,7 +82,7 @@ static void list_tensors(cli_case *file)
     json_decref(bindings);
 }
 
-static bool read_case(const cli_field *root, cli_case *file)
+static void read_case(const cli_field *root, cli_case *file)
 {
     const cli_field list = cli_member(root, "nodes");
     cli_case_node defaults = {0};
@@ -94,36 +90,36 @@ static bool read_case(const cli_field *root, cli_case *file)
     file->node_count = 1;
     file->nodes = cli_read_list(&list, TSINK_MAX_NODES, sizeof *file->nodes, &file->node_count);
     file->given = cli_keep(root, file->node_count, sizeof *file->given);
-    bool ok =
-        file->nodes != NULL &&
-        cli_read_object(root, file->is_bundle
-                                  ? CLI_KEYS("nodes", "platform", "addresses", "extents")
-                                  : CLI_KEYS(CASE_NODE_KEYS, "addresses", "extents")) &&
-        cli_read_extents(CLI_MEMBER(root, "extents")) &&
-        read_addresses(CLI_MEMBER(root, "addresses"),
-                       file->is_bundle || file->document.extent_count != 0, &file->placement) &&
-        (file->node_count != 0 || CLI_REFUSE(&list, "a bundle needs at least one node")) &&
-        (!file->is_bundle || cli_read_platform(CLI_MEMBER(root, "platform"), &defaults.chip));
-    for (uint32_t i = 0; ok && i < file->node_count; i++) {
-        const cli_field item = file->is_bundle ? cli_item(&list, i) : *root;
-        file->given[i] = defaults;
-        ok = (!file->is_bundle || cli_read_object(&item, CLI_KEYS(CASE_NODE_KEYS))) &&
-             read_node(&item, &file->nodes[i], &file->given[i]);
+    cli_check_keys(root, file->is_bundle ? CLI_KEYS("nodes", "platform", "addresses", "extents")
+                                         : CLI_KEYS(CASE_NODE_KEYS, "addresses", "extents"));
+    cli_read_extents(CLI_MEMBER(root, "extents"));
+    read_addresses(CLI_MEMBER(root, "addresses"),
+                   file->is_bundle || file->document.extent_count != 0, &file->placement);
+    if (!file->is_bundle) {
+        read_node(root, file->nodes, file->given);
+        return;
     }
-    return ok;
+    if (file->node_count == 0) {
+        cli_refuse(&list, "a bundle needs at least one node");
+    }
+    cli_read_platform(CLI_MEMBER(root, "platform"), &defaults.chip);
+    for (uint32_t i = 0; i < file->node_count; i++) {
+        file->given[i] = defaults;
+        cli_check_keys(CLI_ITEM(&list, i), CLI_KEYS(CASE_NODE_KEYS));
+        read_node(CLI_ITEM(&list, i), &file->nodes[i], &file->given[i]);
+    }
 }
 
 tsink_status cli_case_parse(const char *text, size_t bytes, cli_source source, cli_case *out_case,
                             tsink_error *error)
 {
     *out_case = (cli_case){0};
-    const tsink_status status = cli_document_parse(text, bytes, source, &out_case->document, error);
-    const cli_field root = cli_root(&out_case->document, error);
-    if (status != TSINK_OK || !read_case(&root, out_case)) {
-        return error->status;
+    const cli_field root = cli_document_parse(text, bytes, source, &out_case->document, error);
+    read_case(&root, out_case);
+    if (cli_is_good(&root)) {
+        list_tensors(out_case);
     }
-    list_tensors(out_case);
-    return TSINK_OK;
+    return error->status;
 }
 
 void cli_case_release(cli_case *file)

@@ -45,8 +45,8 @@ tsink_status cli_case_parse(const char *text, size_t bytes, cli_source source, c
                             tsink_error *error);
 void cli_case_release(cli_case *file);
 
-/* The graph lives as long as the document. False with the field's error set. */
-bool cli_read_graph(const cli_field *root, tsink_graph *out_graph);
+/* The graph lives as long as the document. */
+tsink_graph cli_read_graph(const cli_field *root);
 
 /* By name, or by the path of an .ini, which is relative to the folder of `beside`. */
 tsink_status cli_find_chip(const char *name, const char *beside, cli_pool *pool, cli_chip *out_chip,

@@ -7,38 +7,33 @@
 
 #include <string.h>
 
-static bool read_extent(const cli_field *field, cli_extent *extent)
+static cli_extent read_extent(const cli_field *field)
 {
     const bool is_set = json_is_object(field->json);
-    uint32_t largest = 0;
-    bool ok = (!is_set || (cli_read_object(field, CLI_KEYS("largest", "value")) &&
-                           cli_require(field, "largest"))) &&
-              cli_read_count(is_set ? CLI_MEMBER(field, "largest") : field, 0, INT32_MAX, &largest);
-    uint32_t value = largest;
-    ok = ok && cli_read_count(CLI_MEMBER(field, "value"), 0, largest, &value);
-    *extent = (cli_extent){field->key, largest, value, 0};
-    return ok;
+    if (is_set) {
+        cli_check_keys(field, CLI_KEYS("largest", "value"));
+    }
+    const int64_t largest =
+        cli_read_integer(is_set ? CLI_REQUIRED(field, "largest") : field, 0, INT32_MAX, 0);
+    const int64_t value = cli_read_integer(CLI_MEMBER(field, "value"), 0, largest, largest);
+    return (cli_extent){field->key, largest, value, 0};
 }
 
-bool cli_read_extents(const cli_field *field)
+void cli_read_extents(const cli_field *field)
 {
     cli_document *document = field->document;
-    if (field->json != NULL && !json_is_object(field->json)) {
-        return cli_expected(field, "an object, such as {\"batch\": 64}");
-    }
-    if (json_object_size(field->json) > TSINK_MAX_EXTENTS) {
-        return CLI_REFUSE(field, "%zu names; the limit is %d", json_object_size(field->json),
-                          TSINK_MAX_EXTENTS);
+    if (!json_is_object(field->json)) {
+        cli_expected(field, "an object, such as {\"batch\": 64}");
+    } else if (json_object_size(field->json) > TSINK_MAX_EXTENTS) {
+        cli_refuse(field, "%zu names; the limit is %d", json_object_size(field->json),
+                   TSINK_MAX_EXTENTS);
     }
     document->extents = cli_keep(field, json_object_size(field->json), sizeof(cli_extent));
-    bool ok = true;
-    for (void *at = json_object_iter(field->json); ok && at != NULL;
+    for (void *at = json_object_iter(field->json); at != NULL && cli_is_good(field);
          at = json_object_iter_next(field->json, at)) {
-        const char *name = json_object_iter_key(at);
-        ok = cli_require(field, name) &&
-             read_extent(CLI_MEMBER(field, name), &document->extents[document->extent_count++]);
+        document->extents[document->extent_count++] =
+            read_extent(CLI_REQUIRED(field, json_object_iter_key(at)));
     }
-    return ok;
 }
 
 cli_extent *cli_find_extent(const cli_document *document, const char *text,
@@ -58,18 +53,17 @@ cli_extent *cli_find_extent(const cli_document *document, const char *text,
     return NULL;
 }
 
-bool cli_read_named_axis(const cli_field *field, int64_t *out_size)
+int64_t cli_read_named_axis(const cli_field *field)
 {
     tsink_error cause;
     tsink_named_axis axis;
     const cli_extent *extent =
         cli_find_extent(field->document, json_string_value(field->json), &axis, &cause);
-    if (extent == NULL) {
-        return CLI_REFUSE(field, "%s", cause.message);
+    if (extent == NULL || axis.offset > INT64_MAX - extent->largest * axis.scale) {
+        cli_refuse(field, "%s", extent == NULL ? cause.message : "the axis would reach 2^63");
+        return 0;
     }
-    *out_size = (int64_t)(extent->value * axis.scale + axis.offset);
-    return axis.offset <= INT64_MAX - extent->largest * axis.scale ||
-           CLI_REFUSE(field, "the axis would reach 2^63");
+    return (int64_t)(extent->value * axis.scale + axis.offset);
 }
 
 void cli_case_resize(const cli_case *file, bool largest)

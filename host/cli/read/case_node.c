@@ -27,7 +27,7 @@ tsink_status cli_find_chip(const char *name, const char *beside, cli_pool *pool,
     return tsink_platform_load(joined, platform, error);
 }
 
-static bool read_figures(const cli_field *field, tsink_platform *platform)
+static void read_figures(const cli_field *field, tsink_platform *platform)
 {
     const char *const *keys = CLI_KEYS("cube_cores", "vector_cores", "ai_cpu_cores", "ub_size",
                                        "l1_size", "l0_a_size", "l0_b_size", "l0_c_size", "l2_size");
@@ -35,119 +35,105 @@ static bool read_figures(const cli_field *field, tsink_platform *platform)
                                 &platform->ai_cpu_cores};
     tsink_u64 *const sizes[] = {&platform->ub_size,   &platform->l1_size,   &platform->l0_a_size,
                                 &platform->l0_b_size, &platform->l0_c_size, &platform->l2_size};
-    bool ok = cli_read_object(field, keys);
-    for (size_t i = 0; ok && i < sizeof cores / sizeof *cores; i++) {
-        uint32_t count = *cores[i];
-        ok = cli_read_count(CLI_MEMBER(field, *keys++), cores[i] != &platform->ai_cpu_cores,
-                            TSINK_MAX_BLOCK_DIM, &count);
-        *cores[i] = count;
+    cli_check_keys(field, keys);
+    for (size_t i = 0; i < sizeof cores / sizeof *cores; i++) {
+        *cores[i] = (uint32_t)cli_read_integer(CLI_MEMBER(field, *keys++),
+                                               cores[i] != &platform->ai_cpu_cores,
+                                               TSINK_MAX_BLOCK_DIM, *cores[i]);
     }
-    for (size_t i = 0; ok && i < sizeof sizes / sizeof *sizes; i++) {
-        uint64_t bytes = *sizes[i];
-        ok = cli_read_word(CLI_MEMBER(field, *keys++), &bytes);
-        *sizes[i] = bytes;
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        *sizes[i] = cli_read_word(CLI_MEMBER(field, *keys++), *sizes[i]);
     }
     platform->ai_cores = platform->cube_cores;
-    return ok;
 }
 
-bool cli_read_platform(const cli_field *field, cli_chip *chip)
+void cli_read_platform(const cli_field *field, cli_chip *chip)
 {
-    const cli_chip *chosen = &field->document->source.chip;
-    if (chosen->platform != NULL || field->json == NULL) {
-        *chip = chosen->platform != NULL ? *chosen : *chip;
-        return true;
-    }
     cli_document *document = field->document;
-    const char *name =
-        json_is_string(field->json) ? json_string_value(field->json) : TSINK_DEFAULT_PLATFORM;
+    const char *name = json_string_value(field->json);
     tsink_error cause;
-    if (cli_find_chip(name, document->source.path, &document->pool, chip, &cause) != TSINK_OK) {
-        return CLI_REFUSE(field, "%s", cause.message);
+    if (document->source.chip.platform != NULL) {
+        *chip = document->source.chip;
+    } else if (name != NULL) {
+        if (cli_find_chip(name, document->source.path, &document->pool, chip, &cause) != TSINK_OK) {
+            cli_refuse(field, "%s", cause.message);
+        }
+    } else if (field->json != NULL) {
+        *chip = (cli_chip){"the case's own chip", cli_keep(field, 1, sizeof *chip->platform)};
+        tsink_platform_find(TSINK_DEFAULT_PLATFORM, chip->platform, NULL);
+        read_figures(field, chip->platform);
     }
-    chip->name = json_is_string(field->json) ? name : "the case's own chip";
-    return json_is_string(field->json) || read_figures(field, chip->platform);
 }
 
-static bool read_core_type(const cli_field *field, uint32_t *out_type)
+static uint32_t read_core_type(const cli_field *field)
 {
     static const char *const names[] = {
         [TSINK_CORE_AI] = "ai", [TSINK_CORE_VECTOR] = "vector", [TSINK_CORE_MIXED] = "mixed"};
     const char *name = json_string_value(field->json);
     for (uint32_t type = 0; name != NULL && type <= TSINK_CORE_MIXED; type++) {
         if (strcmp(name, names[type]) == 0) {
-            *out_type = type;
-            return true;
+            return type;
         }
     }
-    return field->json == NULL || cli_expected(field, "\"ai\", \"vector\" or \"mixed\"");
+    cli_expected(field, "\"ai\", \"vector\" or \"mixed\"");
+    return TSINK_CORE_AI;
 }
 
 /* A string is the JSON text itself, as CANN stores it. */
-static bool read_compile_json(const cli_field *field, const char **out_text)
+static const char *read_compile_json(const cli_field *field)
 {
     if (field->json == NULL || json_is_string(field->json)) {
-        return cli_read_string(field, out_text);
+        return json_string_value(field->json);
     }
-    const size_t flags = JSON_ENCODE_ANY;
-    const size_t bytes = json_dumpb(field->json, NULL, 0, flags);
+    const size_t bytes = json_dumpb(field->json, NULL, 0, JSON_ENCODE_ANY);
     char *text = cli_keep(field, bytes + 1, 1);
-    *out_text = text;
-    return json_dumpb(field->json, text, bytes, flags) == bytes;
+    json_dumpb(field->json, text, bytes, JSON_ENCODE_ANY);
+    return text;
 }
 
 /* A case may give its compile info beside the kernel, or without one. */
-static bool read_kernel(const cli_field *node, const tsink_operator *op,
-                        const tsink_kernel_facts **out_kernel)
+static const tsink_kernel_facts *read_kernel(const cli_field *node, const tsink_operator *op)
 {
     const cli_field *field = CLI_MEMBER(node, "kernel");
     const cli_field beside = cli_member(node, "compile_info");
     const cli_field within = cli_member(field, "compile_info");
     if (field->json == NULL && beside.json == NULL) {
-        return true;
+        return NULL;
     }
-    if (beside.json != NULL && (op->parse == NULL || within.json != NULL)) {
-        return CLI_REFUSE(
-            &beside, within.json != NULL
-                         ? "the kernel has one too"
-                         : "the op has no parse function; flat bytes go in \"compile_info_hex\"");
+    if (beside.json != NULL && within.json != NULL) {
+        cli_refuse(&beside, "the kernel has one too");
+    } else if (beside.json != NULL && op->parse == NULL) {
+        cli_refuse(&beside, "the op has no parse function; flat bytes go in \"compile_info_hex\"");
     }
     tsink_kernel_facts *kernel = cli_keep(field, 1, sizeof *kernel);
-    *out_kernel = kernel;
-    return cli_read_object(field, CLI_KEYS("name", "compile_info", "core_type", "cube_ratio",
-                                           "vector_ratio", "inter_core_sync")) &&
-           cli_read_string(CLI_MEMBER(field, "name"), &kernel->name) &&
-           read_compile_json(beside.json != NULL ? &beside : &within, &kernel->compile_json) &&
-           read_core_type(CLI_MEMBER(field, "core_type"), &kernel->core_type) &&
-           cli_read_count(CLI_MEMBER(field, "cube_ratio"), 0, UINT32_MAX, &kernel->cube_ratio) &&
-           cli_read_count(CLI_MEMBER(field, "vector_ratio"), 0, UINT32_MAX,
-                          &kernel->vector_ratio) &&
-           cli_read_bool(CLI_MEMBER(field, "inter_core_sync"), &kernel->inter_core_sync);
+    cli_check_keys(field, CLI_KEYS("name", "compile_info", "core_type", "cube_ratio",
+                                   "vector_ratio", "inter_core_sync"));
+    kernel->name = cli_read_string(CLI_MEMBER(field, "name"));
+    kernel->compile_json = read_compile_json(beside.json != NULL ? &beside : &within);
+    kernel->core_type = read_core_type(CLI_MEMBER(field, "core_type"));
+    kernel->cube_ratio = cli_read_count(CLI_MEMBER(field, "cube_ratio"));
+    kernel->vector_ratio = cli_read_count(CLI_MEMBER(field, "vector_ratio"));
+    kernel->inter_core_sync = cli_read_bool(CLI_MEMBER(field, "inter_core_sync"), false);
+    return kernel;
 }
 
-static bool read_int32(const cli_field *field, int32_t *out_value)
+static int32_t read_int32(const cli_field *field)
 {
-    int64_t value = json_is_true(field->json);
-    const bool ok =
-        json_is_boolean(field->json) || cli_read_integer(field, INT32_MIN, INT32_MAX, &value);
-    *out_value = (int32_t)value;
-    return ok;
+    return json_is_boolean(field->json) ? json_is_true(field->json)
+                                        : (int32_t)cli_read_integer(field, INT32_MIN, INT32_MAX, 0);
 }
 
-bool cli_read_node(const cli_field *field, tsink_node *node)
+void cli_read_node(const cli_field *field, tsink_node *node)
 {
-    if (!cli_require(field, "op") || !cli_read_string(CLI_MEMBER(field, "op"), &node->op_type)) {
-        return false;
-    }
     const tsink_operator *op = &(tsink_operator){0};
+    node->op_type = cli_read_string(CLI_REQUIRED(field, "op"));
     tsink_registry_find(field->document->source.registry, node->op_type, &op, NULL);
-    return cli_read_string(CLI_MEMBER(field, "name"), &node->op_name) &&
-           cli_read_ports(CLI_MEMBER(field, "inputs"), op->input_names, &node->inputs,
-                          &node->input_count) &&
-           cli_read_ports(CLI_MEMBER(field, "outputs"), op->output_names, &node->outputs,
-                          &node->output_count) &&
-           read_kernel(field, op, &node->kernel) &&
-           cli_read_attrs(CLI_MEMBER(field, "attrs"), &node->attrs, &node->attr_count) &&
-           read_int32(CLI_MEMBER(field, "deterministic"), &node->deterministic) &&
-           read_int32(CLI_MEMBER(field, "deterministic_level"), &node->deterministic_level);
+    node->op_name = cli_read_string(CLI_MEMBER(field, "name"));
+    node->inputs = cli_read_ports(CLI_MEMBER(field, "inputs"), op->input_names, &node->input_count);
+    node->outputs =
+        cli_read_ports(CLI_MEMBER(field, "outputs"), op->output_names, &node->output_count);
+    node->kernel = read_kernel(field, op);
+    node->attrs = cli_read_attrs(CLI_MEMBER(field, "attrs"), &node->attr_count);
+    node->deterministic = read_int32(CLI_MEMBER(field, "deterministic"));
+    node->deterministic_level = read_int32(CLI_MEMBER(field, "deterministic_level"));
 }

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char *advice(const json_error_t *problem)
@@ -63,24 +64,21 @@ static tsink_status check_list_sizes(const char *text, size_t bytes, tsink_error
     return TSINK_OK;
 }
 
-tsink_status cli_document_parse(const char *text, size_t bytes, cli_source source,
-                                cli_document *out_document, tsink_error *error)
+cli_field cli_document_parse(const char *text, size_t bytes, cli_source source,
+                             cli_document *out_document, tsink_error *error)
 {
     *out_document = (cli_document){.source = source};
-    tsink_status status = cli_start_text(&text, &bytes, error);
-    if (status == TSINK_OK) {
-        status = check_list_sizes(text, bytes, error);
+    error->status = TSINK_OK;
+    if (cli_start_text(&text, &bytes, error) == TSINK_OK &&
+        check_list_sizes(text, bytes, error) == TSINK_OK) {
+        json_error_t problem;
+        out_document->root = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, &problem);
+        if (out_document->root == NULL) {
+            tsink_error_set(error, TSINK_ERR_INVALID, "line %d, column %d: invalid JSON: %s%s",
+                            problem.line, problem.column, problem.text, advice(&problem));
+        }
     }
-    if (status != TSINK_OK) {
-        return status;
-    }
-    json_error_t problem;
-    out_document->root = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, &problem);
-    if (out_document->root == NULL) {
-        return TSINK_FAIL(error, TSINK_ERR_INVALID, "line %d, column %d: invalid JSON: %s%s",
-                          problem.line, problem.column, problem.text, advice(&problem));
-    }
-    return TSINK_OK;
+    return (cli_field){.json = out_document->root, .document = out_document, .error = error};
 }
 
 void *cli_keep(const cli_field *field, size_t count, size_t item_bytes)
@@ -88,16 +86,20 @@ void *cli_keep(const cli_field *field, size_t count, size_t item_bytes)
     return cli_pool_alloc(&field->document->pool, count, item_bytes);
 }
 
-cli_field cli_root(cli_document *document, tsink_error *error)
-{
-    return (cli_field){.json = document->root, .document = document, .error = error};
-}
-
 cli_field cli_member(const cli_field *object, const char *key)
 {
-    json_t *json = json_object_get(object->json, key);
+    json_t *json = cli_is_good(object) ? json_object_get(object->json, key) : NULL;
     return (cli_field){
         json_is_null(json) ? NULL : json, object, key, 0, object->document, object->error};
+}
+
+cli_field cli_required(const cli_field *object, const char *key)
+{
+    const cli_field member = cli_member(object, key);
+    if (member.json == NULL) {
+        cli_refuse(object, "the key \"%s\" is missing", key);
+    }
+    return member;
 }
 
 cli_field cli_item(const cli_field *list, size_t index)
@@ -106,8 +108,11 @@ cli_field cli_item(const cli_field *list, size_t index)
         json_array_get(list->json, index), list, NULL, index, list->document, list->error};
 }
 
-void cli_complain(const cli_field *field, const char *format, ...)
+void cli_refuse(const cli_field *field, const char *format, ...)
 {
+    if (!cli_is_good(field)) {
+        return;
+    }
     tsink_error *error = field->error;
     va_list arguments;
     va_start(arguments, format);
@@ -125,91 +130,80 @@ void cli_complain(const cli_field *field, const char *format, ...)
     }
 }
 
-bool cli_expected(const cli_field *field, const char *what)
+void cli_expected(const cli_field *field, const char *what)
 {
     const json_t *json = field->json;
     if (json_is_object(json) || json_is_array(json)) {
-        return CLI_REFUSE(field, "expected %s, found %s", what,
-                          json_is_object(json) ? "an object" : "a list");
+        cli_refuse(field, "expected %s, found %s", what,
+                   json_is_object(json) ? "an object" : "a list");
+    } else if (json_is_string(json)) {
+        cli_refuse(field, "expected %s, found the string \"%.80s\"", what, json_string_value(json));
+    } else if (json != NULL) {
+        char found[40] = "";
+        json_dumpb(json, found, sizeof found - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+        cli_refuse(field, "expected %s, found %s", what, found);
     }
-    if (json_is_string(json)) {
-        return CLI_REFUSE(field, "expected %s, found the string \"%.80s\"", what,
-                          json_string_value(json));
-    }
-    char found[40] = "";
-    json_dumpb(json, found, sizeof found - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    return CLI_REFUSE(field, "expected %s, found %s", what, found);
 }
 
-bool cli_require(const cli_field *object, const char *key)
-{
-    return cli_member(object, key).json != NULL ||
-           CLI_REFUSE(object, "the key \"%s\" is missing", key);
-}
-
-static bool refuse_key(const cli_field *field, const char *key, const char *const *known_keys)
+static void refuse_key(const cli_field *field, const char *key, const char *const *known_keys)
 {
     char known[320] = "";
     size_t used = 0;
     for (size_t i = 0; known_keys[i] != NULL && used < sizeof known; i++) {
         used += snprintf(known + used, sizeof known - used, i == 0 ? "%s" : ", %s", known_keys[i]);
     }
-    return CLI_REFUSE(field, "unknown key \"%.80s\"; the keys here are %s", key, known);
+    cli_refuse(field, "unknown key \"%.80s\"; the keys here are %s", key, known);
 }
 
-bool cli_read_object(const cli_field *field, const char *const *known_keys)
+void cli_check_keys(const cli_field *object, const char *const *known_keys)
 {
-    if (field->json != NULL && !json_is_object(field->json)) {
-        return cli_expected(field, "an object");
+    if (!json_is_object(object->json)) {
+        cli_expected(object, "an object");
     }
-    for (void *at = json_object_iter(field->json); at != NULL;
-         at = json_object_iter_next(field->json, at)) {
+    for (void *at = json_object_iter(object->json); at != NULL && cli_is_good(object);
+         at = json_object_iter_next(object->json, at)) {
         const char *key = json_object_iter_key(at);
         size_t i = 0;
         while (known_keys[i] != NULL && strcmp(known_keys[i], key) != 0) {
             i++;
         }
         if (known_keys[i] == NULL) {
-            return refuse_key(field, key, known_keys);
+            refuse_key(object, key, known_keys);
         }
     }
-    return true;
 }
 
 void *cli_read_list(const cli_field *field, uint32_t most_items, size_t item_bytes, uint32_t *count)
 {
     const size_t size = json_array_size(field->json);
-    if (field->json != NULL && !json_is_array(field->json)) {
+    if (!json_is_array(field->json)) {
         cli_expected(field, "a list");
-        return NULL;
+    } else if (size > most_items) {
+        cli_refuse(field, "%zu items; the limit is %" PRIu32, size, most_items);
+    } else {
+        *count = (uint32_t)size;
     }
-    if (size > most_items) {
-        cli_complain(field, "%zu items; the limit is %" PRIu32, size, most_items);
-        return NULL;
-    }
-    *count = field->json != NULL ? (uint32_t)size : *count;
     return cli_keep(field, *count, item_bytes);
 }
 
-bool cli_read_string(const cli_field *field, const char **out_string)
+const char *cli_read_string(const cli_field *field)
 {
     if (!json_is_string(field->json)) {
-        return field->json == NULL || cli_expected(field, "a string");
+        cli_expected(field, "a string");
     }
-    *out_string = json_string_value(field->json);
-    return true;
+    return json_string_value(field->json);
 }
 
 /* 0 and 1 are how NumPy and C programs write them. */
-bool cli_read_bool(const cli_field *field, bool *out_bool)
+bool cli_read_bool(const cli_field *field, bool otherwise)
 {
     const json_t *json = field->json;
     const json_int_t number = json_is_integer(json) ? json_integer_value(json) : -1;
     if (!json_is_boolean(json) && number != 0 && number != 1) {
-        return json == NULL || cli_expected(field, "true or false");
+        cli_expected(field, "true or false");
+        return otherwise;
     }
-    *out_bool = json_is_true(json) || number == 1;
-    return true;
+    return json_is_true(json) || number == 1;
 }
 
 /* Many programs write 128 as 128.0. Beyond 2^53 such a number may have been rounded. */
@@ -220,56 +214,51 @@ static bool is_whole(const json_t *json)
            (json_is_real(json) && fabs(real) < 0x1p53 && real == trunc(real));
 }
 
-bool cli_read_integer(const cli_field *field, int64_t least, int64_t most, int64_t *out_integer)
+int64_t cli_read_integer(const cli_field *field, int64_t least, int64_t most, int64_t otherwise)
 {
     const json_t *json = field->json;
     if (!is_whole(json)) {
-        return json == NULL || cli_expected(field, "an integer");
+        cli_expected(field, "an integer");
+        return otherwise;
     }
     const int64_t integer =
         json_is_integer(json) ? json_integer_value(json) : (int64_t)json_real_value(json);
     if (integer < least || integer > most) {
-        return CLI_REFUSE(field, "%" PRId64 " is outside %" PRId64 " to %" PRId64, integer, least,
-                          most);
+        cli_refuse(field, "%" PRId64 " is outside %" PRId64 " to %" PRId64, integer, least, most);
+        return otherwise;
     }
-    *out_integer = integer;
-    return true;
+    return integer;
 }
 
-bool cli_read_count(const cli_field *field, uint32_t least, uint32_t most, uint32_t *out_count)
+uint32_t cli_read_count(const cli_field *field)
 {
-    int64_t count = *out_count;
-    const bool ok = cli_read_integer(field, least, most, &count);
-    *out_count = (uint32_t)count;
-    return ok;
+    return (uint32_t)cli_read_integer(field, 0, UINT32_MAX, 0);
 }
 
-bool cli_read_word(const cli_field *field, uint64_t *out_word)
+uint64_t cli_read_word(const cli_field *field, uint64_t otherwise)
 {
     if (is_whole(field->json)) {
-        int64_t integer = 0;
-        const bool ok = cli_read_integer(field, 0, INT64_MAX, &integer);
-        *out_word = (uint64_t)integer;
-        return ok;
+        return (uint64_t)cli_read_integer(field, 0, INT64_MAX, (int64_t)otherwise);
     }
     /* Without its 0x, "1000" could be meant either way. */
     const char *text = json_string_value(field->json);
-    return field->json == NULL ||
-           (text != NULL && strncasecmp(text, "0x", 2) == 0 && cli_parse_word(text, out_word)) ||
-           cli_expected(field, "an integer or a 64-bit hex string, such as \"0x1000\"");
+    uint64_t word = 0;
+    if (text == NULL || strncasecmp(text, "0x", 2) != 0 || !cli_parse_word(text, &word)) {
+        cli_expected(field, "an integer or a 64-bit hex string, such as \"0x1000\"");
+        return otherwise;
+    }
+    return word;
 }
 
-bool cli_read_real(const cli_field *field, double *out_real)
+double cli_read_real(const cli_field *field)
 {
     const char *text = json_is_string(field->json) ? json_string_value(field->json) : "";
-    if (json_is_number(field->json)) {
-        *out_real = json_number_value(field->json);
-    } else if (strcasecmp(text, "nan") == 0) {
-        *out_real = NAN;
-    } else if (strcasecmp(text, "inf") == 0 || strcasecmp(text, "-inf") == 0) {
-        *out_real = text[0] == '-' ? -INFINITY : INFINITY;
-    } else if (field->json != NULL) {
-        return cli_expected(field, "a number, \"nan\", \"inf\" or \"-inf\"");
+    if (strcasecmp(text, "nan") == 0 || strcasecmp(text, "inf") == 0 ||
+        strcasecmp(text, "-inf") == 0) {
+        return strtod(text, NULL);
     }
-    return true;
+    if (!json_is_number(field->json)) {
+        cli_expected(field, "a number, \"nan\", \"inf\" or \"-inf\"");
+    }
+    return json_number_value(field->json);
 }

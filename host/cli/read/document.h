@@ -1,4 +1,6 @@
-/* Reads a user's JSON file, with messages that give the place: "inputs[3].shape[1]: ...". */
+/* Reads a user's JSON file, with messages that give the place: "inputs[3].shape[1]: ...".
+ * The first refusal stays in the error, and from then on every member reads as absent. No reader
+ * gives a value that it has refused, so a caller need only ask cli_is_good at the end. */
 #ifndef TSINK_HOST_CLI_READ_DOCUMENT_H
 #define TSINK_HOST_CLI_READ_DOCUMENT_H
 
@@ -37,10 +39,6 @@ typedef struct cli_document {
     cli_pool pool;
 } cli_document;
 
-/* Skips a byte-order mark and refuses duplicate keys. Its messages leave the path to cli_fail. */
-tsink_status cli_document_parse(const char *text, size_t bytes, cli_source source,
-                                cli_document *out_document, tsink_error *error);
-
 /* A value and the way to it. It points to its parent, which must outlive it. */
 typedef struct cli_field {
     json_t *json; /* Null if the key is absent or holds null. */
@@ -51,38 +49,49 @@ typedef struct cli_field {
     tsink_error *error;
 } cli_field;
 
-cli_field cli_root(cli_document *document, tsink_error *error); /* `error` is not null. */
+/* Returns the root. Skips a byte-order mark and refuses duplicate keys. `error` is not null, and
+ * its messages leave the path to cli_fail. */
+cli_field cli_document_parse(const char *text, size_t bytes, cli_source source,
+                             cli_document *out_document, tsink_error *error);
+
+/* Whether nothing of the document has been refused. */
+static inline bool cli_is_good(const cli_field *field)
+{
+    return field->error->status == TSINK_OK;
+}
+
 cli_field cli_member(const cli_field *object, const char *key);
+cli_field cli_required(const cli_field *object, const char *key); /* Refused if it is absent. */
 cli_field cli_item(const cli_field *list, size_t index);
 
 /* A member as an argument; it lives until the enclosing block ends. */
 #define CLI_MEMBER(object, key) ((const cli_field[]){cli_member(object, key)})
+#define CLI_REQUIRED(object, key) ((const cli_field[]){cli_required(object, key)})
 #define CLI_ITEM(list, index) ((const cli_field[]){cli_item(list, index)})
 #define CLI_KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Sets the error, with the field's place in front. CLI_REFUSE also yields false. */
-__attribute__((format(printf, 2, 3))) void cli_complain(const cli_field *field, const char *format,
-                                                        ...);
-#define CLI_REFUSE(...) (cli_complain(__VA_ARGS__), false)
-/* "expected `what`, found ...". Returns false. */
-bool cli_expected(const cli_field *field, const char *what);
+/* Sets the error, with the field's place in front. */
+__attribute__((format(printf, 2, 3))) void cli_refuse(const cli_field *field, const char *format,
+                                                      ...);
+/* "expected `what`, found ...", unless the field is absent. */
+void cli_expected(const cli_field *field, const char *what);
 
 /* Zeroed memory that the document owns. */
 void *cli_keep(const cli_field *field, size_t count, size_t item_bytes);
 
-/* Room for a list's items, or for *count if it is absent. Null, with the error set, if refused. */
+/* Room for a list's items and their number. If it is absent or refused, *count stays. */
 void *cli_read_list(const cli_field *field, uint32_t most_items, size_t item_bytes,
                     uint32_t *count);
 
-/* These return false with the error set. An absent field is fine and leaves *out alone, unless
- * cli_require has asked for it. */
-bool cli_require(const cli_field *object, const char *key);
-bool cli_read_object(const cli_field *field, const char *const *known_keys);
-bool cli_read_string(const cli_field *field, const char **out_string);
-bool cli_read_bool(const cli_field *field, bool *out_bool);
-bool cli_read_integer(const cli_field *field, int64_t least, int64_t most, int64_t *out_integer);
-bool cli_read_count(const cli_field *field, uint32_t least, uint32_t most, uint32_t *out_count);
-bool cli_read_word(const cli_field *field, uint64_t *out_word); /* "0x1f", or an integer. */
-bool cli_read_real(const cli_field *field, double *out_real);   /* Also "nan", "inf" and "-inf". */
+void cli_check_keys(const cli_field *object, const char *const *known_keys);
+
+/* For a field that is absent or refused these give `otherwise`, or else null or 0. A word is an
+ * integer or such as "0x1f", and a real may also be "nan", "inf" or "-inf". */
+const char *cli_read_string(const cli_field *field);
+bool cli_read_bool(const cli_field *field, bool otherwise);
+int64_t cli_read_integer(const cli_field *field, int64_t least, int64_t most, int64_t otherwise);
+uint32_t cli_read_count(const cli_field *field);
+uint64_t cli_read_word(const cli_field *field, uint64_t otherwise);
+double cli_read_real(const cli_field *field);
 
 #endif

@@ -93,41 +93,25 @@ static double decode_real(uint64_t bits, real_format format)
     return (bits & format.sign) != 0 ? -real : real;
 }
 
-static bool read_bits(const cli_field *field, int32_t dtype, uint64_t *out_bits)
+void cli_read_element(const cli_field *field, int32_t dtype, void *out_element)
 {
     const number_kind kind = kind_of(dtype);
-    const uint32_t bits = tsink_dtype_bits(dtype);
-    if (kind == REAL) {
-        double real = 0;
-        return cli_read_real(field, &real) &&
-               (encode_real(real, formats[dtype], out_bits) ||
-                CLI_REFUSE(field, "%g is too large for %s", real, tsink_dtype_name(dtype)));
-    }
-    if (kind == BOOLEAN) {
-        bool boolean = false;
-        const bool ok = cli_read_bool(field, &boolean);
-        *out_bits = boolean;
-        return ok;
-    }
-    if (bits == 64 && (kind == UNSIGNED || json_is_string(field->json))) {
-        return cli_read_word(field, out_bits);
-    }
-    const uint64_t value_bits = tsink_min(bits - (kind == SIGNED), 63);
-    const int64_t most = (int64_t)((1ULL << value_bits) - 1);
-    int64_t integer = 0;
-    const bool ok = cli_read_integer(field, kind == SIGNED ? -most - 1 : 0, most, &integer);
-    *out_bits = (uint64_t)integer;
-    return ok;
-}
-
-bool cli_read_element(const cli_field *field, int32_t dtype, void *out_element)
-{
+    const uint32_t width = tsink_dtype_bits(dtype);
     uint64_t bits = 0;
-    if (!read_bits(field, dtype, &bits)) {
-        return false;
+    if (kind == REAL) {
+        const double real = cli_read_real(field);
+        if (!encode_real(real, formats[dtype], &bits)) {
+            cli_refuse(field, "%g is too large for %s", real, tsink_dtype_name(dtype));
+        }
+    } else if (kind == BOOLEAN) {
+        bits = cli_read_bool(field, false);
+    } else if (width == 64 && (kind == UNSIGNED || json_is_string(field->json))) {
+        bits = cli_read_word(field, 0);
+    } else {
+        const int64_t most = (int64_t)((1ULL << tsink_min(width - (kind == SIGNED), 63)) - 1);
+        bits = (uint64_t)cli_read_integer(field, kind == SIGNED ? -most - 1 : 0, most, 0);
     }
-    memcpy(out_element, &bits, tsink_dtype_bits(dtype) / 8);
-    return true;
+    memcpy(out_element, &bits, width / 8);
 }
 
 json_t *cli_element_json(int32_t dtype, const void *element)

@@ -9,7 +9,7 @@ bool cli_dtype_is_numeric(int32_t dtype);
 
 /* Both take a numeric type. A real is rounded to the nearest, ties to even; a number beyond the
  * type's range is refused. */
-bool cli_read_element(const cli_field *field, int32_t dtype, void *out_element);
+void cli_read_element(const cli_field *field, int32_t dtype, void *out_element);
 json_t *cli_element_json(int32_t dtype, const void *element);
 
 #endif

@@ -18,104 +18,95 @@ static void make_values_constant(const tsink_node *node)
 }
 
 /* `places` maps each name of the graph to the index of its node, or to null if two have it. */
-static bool read_edge(const cli_field *field, const tsink_graph *graph, const json_t *places,
+static void read_edge(const cli_field *field, const tsink_graph *graph, const json_t *places,
                       tsink_edge *edge)
 {
-    const cli_field source = cli_member(field, "node");
-    const char *name = NULL;
     if (json_is_null(field->json)) {
-        return true;
+        return;
     }
-    if (!cli_read_object(field, CLI_KEYS("node", "output", "instance")) ||
-        !cli_require(field, "node") || !cli_read_string(&source, &name)) {
-        return false;
-    }
+    cli_check_keys(field, CLI_KEYS("node", "output", "instance"));
+    const cli_field source = cli_required(field, "node");
+    const char *name = cli_read_string(&source);
     const json_t *place = json_object_get(places, name);
-    if (!json_is_integer(place)) {
-        return CLI_REFUSE(&source, "%s node of this graph is named \"%.80s\"",
-                          place == NULL ? "no" : "more than one", name);
+    if (name != NULL && !json_is_integer(place)) {
+        cli_refuse(&source, "%s node of this graph is named \"%.80s\"",
+                   place == NULL ? "no" : "more than one", name);
     }
     edge->node = &graph->nodes[json_integer_value(place)];
-    return cli_read_count(CLI_MEMBER(field, "output"), 0, UINT32_MAX, &edge->output) &&
-           cli_read_count(CLI_MEMBER(field, "instance"), 0, UINT32_MAX, &edge->instance);
+    edge->output = cli_read_count(CLI_MEMBER(field, "output"));
+    edge->instance = cli_read_count(CLI_MEMBER(field, "instance"));
 }
 
-static bool read_edges(const cli_field *field, const tsink_graph *graph, const json_t *places,
+static void read_edges(const cli_field *field, const tsink_graph *graph, const json_t *places,
                        tsink_graph_node *item)
 {
     tsink_edge *edges = cli_read_list(field, TSINK_MAX_TENSORS, sizeof *edges, &item->edge_count);
-    bool ok = edges != NULL;
     item->edges = edges;
-    for (uint32_t i = 0; ok && i < item->edge_count; i++) {
-        ok = read_edge(CLI_ITEM(field, i), graph, places, &edges[i]);
+    for (uint32_t i = 0; i < item->edge_count; i++) {
+        read_edge(CLI_ITEM(field, i), graph, places, &edges[i]);
     }
-    return ok;
 }
 
-static bool link_nodes(const cli_field *list, const tsink_graph *graph, tsink_graph_node *nodes)
+static void link_nodes(const cli_field *list, const tsink_graph *graph, tsink_graph_node *nodes)
 {
     json_t *places = json_object();
-    bool ok = true;
-    for (uint32_t i = 0; i < graph->node_count; i++) {
+    for (uint32_t i = 0; i < graph->node_count && cli_is_good(list); i++) {
         const char *name = tsink_node_name(&nodes[i].node);
         json_object_set_new(places, name,
                             json_object_get(places, name) == NULL ? json_integer(i) : json_null());
     }
-    for (uint32_t i = 0; ok && i < graph->node_count; i++) {
-        ok = read_edges(CLI_MEMBER(CLI_ITEM(list, i), "edges"), graph, places, &nodes[i]);
+    for (uint32_t i = 0; i < graph->node_count && cli_is_good(list); i++) {
+        read_edges(CLI_MEMBER(CLI_ITEM(list, i), "edges"), graph, places, &nodes[i]);
     }
     json_decref(places);
-    return ok;
 }
 
-static bool read_node(const cli_field *field, const tsink_platform *platform,
+static void read_node(const cli_field *field, const tsink_platform *platform,
                       tsink_graph_node *item)
 {
-    if (!cli_read_object(field, CLI_KEYS(CLI_NODE_KEYS, "edges", "stream", "subgraphs")) ||
-        !cli_read_node(field, &item->node)) {
-        return false;
-    }
+    cli_check_keys(field, CLI_KEYS(CLI_NODE_KEYS, "edges", "stream", "subgraphs"));
+    cli_read_node(field, &item->node);
     item->node.platform = platform;
     make_values_constant(&item->node);
     item->kernel = item->node.kernel;
-    return cli_read_count(CLI_MEMBER(field, "stream"), 0, UINT32_MAX, &item->stream);
+    item->stream = cli_read_count(CLI_MEMBER(field, "stream"));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded. */
-static bool read_graph(const cli_field *field, const tsink_platform *platform, int depth,
-                       tsink_graph *graph)
+static tsink_graph read_graph(const cli_field *field, const tsink_platform *platform, int depth)
 {
-    const cli_field list = cli_member(field, "nodes");
     if (depth > TSINK_MAX_GRAPH_DEPTH) {
-        /* From the root, since the whole way here would fill the message. */
-        const cli_field root = cli_root(field->document, field->error);
-        return CLI_REFUSE(&root, "a graph is nested %d deep; the limit is %d", depth,
-                          TSINK_MAX_GRAPH_DEPTH);
+        /* Without a place, since the whole way here would fill the message. */
+        cli_refuse(&(cli_field){.error = field->error},
+                   "a graph is nested %d deep; the limit is %d", depth, TSINK_MAX_GRAPH_DEPTH);
     }
-    tsink_graph_node *nodes = cli_read_list(&list, UINT32_MAX, sizeof *nodes, &graph->node_count);
-    bool ok = nodes != NULL && cli_require(field, "nodes") &&
-              cli_read_string(CLI_MEMBER(field, "name"), &graph->name);
-    graph->nodes = nodes;
-    for (uint32_t i = 0; ok && i < graph->node_count; i++) {
+    const cli_field list = cli_required(field, "nodes");
+    tsink_graph graph = {0};
+    tsink_graph_node *nodes = cli_read_list(&list, UINT32_MAX, sizeof *nodes, &graph.node_count);
+    graph.name = cli_read_string(CLI_MEMBER(field, "name"));
+    graph.nodes = nodes;
+    for (uint32_t i = 0; i < graph.node_count && cli_is_good(field); i++) {
         const cli_field node = cli_item(&list, i);
         const cli_field inner = cli_member(&node, "subgraphs");
         tsink_graph *subgraphs =
             cli_read_list(&inner, UINT32_MAX, sizeof *subgraphs, &nodes[i].subgraph_count);
-        ok = subgraphs != NULL && read_node(&node, platform, &nodes[i]);
+        read_node(&node, platform, &nodes[i]);
         nodes[i].subgraphs = subgraphs;
-        for (uint32_t j = 0; ok && j < nodes[i].subgraph_count; j++) {
-            ok = cli_read_object(CLI_ITEM(&inner, j), CLI_KEYS("name", "nodes")) &&
-                 read_graph(CLI_ITEM(&inner, j), platform, depth + 1, &subgraphs[j]);
+        for (uint32_t j = 0; j < nodes[i].subgraph_count && cli_is_good(field); j++) {
+            cli_check_keys(CLI_ITEM(&inner, j), CLI_KEYS("name", "nodes"));
+            subgraphs[j] = read_graph(CLI_ITEM(&inner, j), platform, depth + 1);
         }
     }
-    return ok && link_nodes(&list, graph, nodes);
+    link_nodes(&list, &graph, nodes);
+    return graph;
 }
 
-bool cli_read_graph(const cli_field *root, tsink_graph *out_graph)
+tsink_graph cli_read_graph(const cli_field *root)
 {
     cli_chip chip = {0};
-    *out_graph = (tsink_graph){.name = "root"};
-    return cli_read_object(root, CLI_KEYS("name", "platform", "nodes")) &&
-           cli_read_platform(CLI_MEMBER(root, "platform"), &chip) &&
-           read_graph(root, chip.platform, 0, out_graph);
+    cli_check_keys(root, CLI_KEYS("name", "platform", "nodes"));
+    cli_read_platform(CLI_MEMBER(root, "platform"), &chip);
+    tsink_graph graph = read_graph(root, chip.platform, 0);
+    graph.name = graph.name != NULL ? graph.name : "root";
+    return graph;
 }

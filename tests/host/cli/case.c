@@ -90,8 +90,9 @@ TEST(reals_convert_as_the_compiler_converts_them)
         const double real = ldexp((double)(int64_t)test_random(), (int)test_between(-220, 64));
         const float expected = (float)real;
         float found = 0;
-        const cli_field field = {.json = json_real(real), .error = &test_error};
-        CHECK(cli_read_element(&field, TSINK_DT_FLOAT, &found));
+        const cli_field field = {.json = json_real(real), .error = &(tsink_error){0}};
+        cli_read_element(&field, TSINK_DT_FLOAT, &found);
+        CHECK(cli_is_good(&field));
         json_t *back = cli_element_json(TSINK_DT_FLOAT, &found);
         CHECK(found == expected && json_real_value(back) == (double)expected);
         json_decref(back);
