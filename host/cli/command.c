@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -17,7 +18,7 @@ int cli_fail(const char *path, const tsink_error *error)
     return CLI_FAILURE;
 }
 
-int cli_misuse(const cli_command *command, const char *format, ...)
+void cli_misuse(const cli_command *command, const char *format, ...)
 {
     tsink_error error;
     va_list arguments;
@@ -27,7 +28,7 @@ int cli_misuse(const cli_command *command, const char *format, ...)
     cli_fail(command != NULL ? command->name : NULL, &error);
     fprintf(stderr, "Try 'tilesink %s%s--help'.\n", command != NULL ? command->name : "",
             command != NULL ? " " : "");
-    return CLI_USAGE;
+    exit(CLI_USAGE); /* NOLINT(concurrency-mt-unsafe): the command has one thread. */
 }
 
 /* The command's own options, then the common ones; null past the last. */
@@ -68,8 +69,7 @@ static void print_help(const cli_command *command)
                  option->value != NULL ? option->value : "");
         printf("  %-22s %s\n", spelling, option->help);
     }
-    printf("\nExample:\n  tilesink %s\n",
-           command->example != NULL ? command->example : command->name);
+    printf("\nExample:\n  tilesink %s\n", command->example);
 }
 
 static const cli_option *find_option(const cli_command *command, const char *word)
@@ -86,23 +86,25 @@ static const cli_option *find_option(const cli_command *command, const char *wor
 }
 
 /* Takes the option at words[*at], and its value, which follows '=' or is the next word. */
-static int take_option(cli_args *args, int count, char *const *words, int *at)
+static void take_option(cli_args *args, int count, char *const *words, int *at)
 {
     const cli_command *command = args->command;
     const char *word = words[*at];
     const cli_option *option = find_option(command, word);
     if (option == NULL) {
-        return cli_misuse(command, "unknown option '%s'", word);
+        cli_misuse(command, "unknown option '%s'", word);
     }
     if (args->given_count == CLI_MAX_GIVEN) {
-        return cli_misuse(command, "more than %d options", CLI_MAX_GIVEN);
+        cli_misuse(command, "more than %d options", CLI_MAX_GIVEN);
     }
     struct cli_given *given = &args->given[args->given_count++];
     const char *equals = strchr(word, '=');
     given->option = option;
     if (option->value == NULL) {
-        return equals != NULL ? cli_misuse(command, "%s takes no value", option->name)
-                              : CLI_SUCCESS;
+        if (equals != NULL) {
+            cli_misuse(command, "%s takes no value", option->name);
+        }
+        return;
     }
     if (equals != NULL) {
         given->text = equals + 1;
@@ -110,40 +112,37 @@ static int take_option(cli_args *args, int count, char *const *words, int *at)
         given->text = words[++*at];
     }
     if (given->text == NULL || given->text[0] == '\0') {
-        return cli_misuse(command, "%s needs a value: %s", option->name, option->value);
+        cli_misuse(command, "%s needs a value: %s", option->name, option->value);
     }
     if (strcmp(given->text, "-") == 0) {
-        return cli_misuse(command,
-                          "%s does not take '-'; for a pipe, write /dev/stdin or /dev/stdout",
-                          option->name);
+        cli_misuse(command, "%s does not take '-'; for a pipe, write /dev/stdin or /dev/stdout",
+                   option->name);
     }
     if (option->most != 0 && !cli_parse_word(given->text, &given->number)) {
-        return cli_misuse(command, "%s: '%s' is not a 64-bit whole number, such as 4096 or 0x1000",
-                          option->name, given->text);
+        cli_misuse(command, "%s: '%s' is not a 64-bit whole number, such as 4096 or 0x1000",
+                   option->name, given->text);
     }
     if (option->most != 0 && (given->number < option->least || given->number > option->most)) {
-        return cli_misuse(command, "%s: %s is outside %" PRIu64 " to %" PRIu64, option->name,
-                          given->text, option->least, option->most);
+        cli_misuse(command, "%s: %s is outside %" PRIu64 " to %" PRIu64, option->name, given->text,
+                   option->least, option->most);
     }
-    return CLI_SUCCESS;
 }
 
-static int check_complete(const cli_args *args)
+static void check_complete(const cli_args *args)
 {
     const cli_command *command = args->command;
     for (size_t i = 0; i < CLI_MAX_OPERANDS; i++) {
         if (command->operands[i] != NULL && args->operands[i] == NULL) {
-            return cli_misuse(command, "%s is missing", command->operands[i]);
+            cli_misuse(command, "%s is missing", command->operands[i]);
         }
     }
     const cli_option *option = NULL;
     for (size_t i = 0; (option = option_at(command, i)) != NULL; i++) {
         if (option->required && !cli_has(args, option->name)) {
-            return cli_misuse(command, "%s %s is missing",
-                              option->alias != NULL ? option->alias : option->name, option->value);
+            cli_misuse(command, "%s %s is missing",
+                       option->alias != NULL ? option->alias : option->name, option->value);
         }
     }
-    return CLI_SUCCESS;
 }
 
 int cli_execute(const cli_command *command, int count, char *const *words)
@@ -156,13 +155,11 @@ int cli_execute(const cli_command *command, int count, char *const *words)
         if (takes_options && strcmp(word, "--") == 0) {
             takes_options = false;
         } else if (takes_options && word[0] == '-' && word[1] != '\0') {
-            if (take_option(&args, count, words, &at) != CLI_SUCCESS) {
-                return CLI_USAGE;
-            }
+            take_option(&args, count, words, &at);
         } else if (operands < CLI_MAX_OPERANDS && command->operands[operands] != NULL) {
             args.operands[operands++] = strcmp(word, "-") == 0 ? "/dev/stdin" : word;
         } else {
-            return cli_misuse(command, "unexpected argument '%s'", word);
+            cli_misuse(command, "unexpected argument '%s'", word);
         }
     }
     if (cli_has(&args, help_option.name)) {
@@ -170,7 +167,8 @@ int cli_execute(const cli_command *command, int count, char *const *words)
         return CLI_SUCCESS;
     }
     args.json = cli_has(&args, json_option.name);
-    return check_complete(&args) == CLI_SUCCESS ? command->run(&args) : CLI_USAGE;
+    check_complete(&args);
+    return command->run(&args);
 }
 
 static const struct cli_given *last_given(const cli_args *args, const char *name)
@@ -210,10 +208,25 @@ const char *cli_text_at(const cli_args *args, const char *name, size_t index)
     return NULL;
 }
 
-bool cli_is_same_file(const char *a, const char *b)
+/* Whether writing to `a`, which may be null, would overwrite `b` or mix with it. */
+static bool is_same_file(const char *a, const char *b)
 {
     struct stat first;
     struct stat second;
     return a != NULL && stat(a, &first) == 0 && stat(b, &second) == 0 && !S_ISCHR(first.st_mode) &&
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+const char *cli_output_path(const cli_args *args, const char *name, const char *what)
+{
+    const char *path = cli_text(args, name, NULL);
+    if (is_same_file(path, args->operands[0])) {
+        cli_misuse(args->command, "%s would overwrite the %s, %s", name, what, args->operands[0]);
+    }
+    return path;
+}
+
+bool cli_is_stdout(const char *path)
+{
+    return is_same_file(path, "/dev/stdout");
 }

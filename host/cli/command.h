@@ -32,7 +32,7 @@ typedef struct cli_command {
     const char *name;
     const char *summary;                    /* One line, without a full stop. */
     const char *details;                    /* More lines for its own help; may be null. */
-    const char *example;                    /* What follows "tilesink ". */
+    const char *example;                    /* What follows "tilesink "; required. */
     const char *operands[CLI_MAX_OPERANDS]; /* Such as "CASE". All are required. */
     cli_option options[CLI_MAX_OPTIONS];
     int (*run)(const cli_args *args); /* Returns the exit status. */
@@ -57,16 +57,21 @@ uint64_t cli_number(const cli_args *args, const char *name, uint64_t otherwise);
 /* For an option that may be repeated; null past the last. */
 const char *cli_text_at(const cli_args *args, const char *name, size_t index);
 
-/* Whether writing to `a`, which may be null, would overwrite `b` or mix with it. */
-bool cli_is_same_file(const char *a, const char *b);
+/* The file that an option names for writing, or null. It may not be the operand, which is `what`.
+ */
+const char *cli_output_path(const cli_args *args, const char *name, const char *what);
+
+/* Whether that file, which may be null, takes the place of the report. */
+bool cli_is_stdout(const char *path);
 
 /* Parses the words after the command's name and runs it, or prints its help. */
 int cli_execute(const cli_command *command, int count, char *const *words);
 
-/* Each prints one escaped line on standard error and returns its exit status. `path` may be null.
- */
+/* Prints one escaped line on standard error and returns CLI_FAILURE. `path` may be null. */
 int cli_fail(const char *path, const tsink_error *error);
-__attribute__((format(printf, 2, 3))) int cli_misuse(const cli_command *command, const char *format,
-                                                     ...);
+
+/* Does the same, points to the help, and ends the command with CLI_USAGE. */
+__attribute__((format(printf, 2, 3))) _Noreturn void cli_misuse(const cli_command *command,
+                                                                const char *format, ...);
 
 #endif

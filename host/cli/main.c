@@ -24,8 +24,7 @@ static void print_help(FILE *stream)
     }
     fputs("\nExamples:\n", stream);
     for (size_t i = 0; commands[i] != NULL; i++) {
-        fprintf(stream, "  tilesink %s\n",
-                commands[i]->example != NULL ? commands[i]->example : commands[i]->name);
+        fprintf(stream, "  tilesink %s\n", commands[i]->example);
     }
     fputs("\n'tilesink COMMAND --help' lists a command's options. Each takes --json.\n"
           "Exit status: 0 success, 1 refused input or a failed check or tiling, 2 wrong usage.\n",
@@ -39,7 +38,7 @@ static int execute(const char *name, int count, char *const *words)
             return cli_execute(commands[i], count, words);
         }
     }
-    return cli_misuse(NULL, "unknown %s '%s'", name[0] == '-' ? "option" : "command", name);
+    cli_misuse(NULL, "unknown %s '%s'", name[0] == '-' ? "option" : "command", name);
 }
 
 static int dispatch(int count, char *const *words)

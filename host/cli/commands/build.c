@@ -1,5 +1,4 @@
-#include "host/cli/run/session.h"
-#include "host/cli/show/report.h"
+#include "host/cli/run/images.h"
 #include "host/instance/bundle.h"
 #include "host/operators/declaration.h"
 #include "host/operators/platform.h"
@@ -59,11 +58,7 @@ static tsink_status pack(cli_session *session, bool fits, tsink_image *image)
 
 static int run(const cli_args *args)
 {
-    const char *output = cli_text(args, "--output", NULL);
-    const bool is_piped = cli_is_same_file(output, "/dev/stdout");
-    if (cli_is_same_file(output, args->operands[0])) {
-        return cli_misuse(args->command, "-o would overwrite the case, %s", args->operands[0]);
-    }
+    cli_output_path(args, "--output", "case");
     cli_session session;
     cli_session_open(&session, args);
     cli_session_read_case(&session);
@@ -85,13 +80,7 @@ static int run(const cli_args *args)
     }
     image.data = cli_pool_alloc(&session.pool, 1, image.bytes);
     cli_must(&session, pack(&session, fits, &image));
-    session.path = output;
-    cli_must(&session,
-             tsink_stored_save(output, &image, cli_has(args, "--raw") ? TSINK_STORED_RAW : 0,
-                               &session.error));
-    if (!is_piped) {
-        cli_print_image(image.data, output, args->json);
-    }
+    cli_store_image(&session, &image);
     return cli_session_close(&session);
 }
 

@@ -1,7 +1,7 @@
 #include "host/cli/json.h"
-#include "host/cli/read/image_file.h"
+#include "host/cli/run/images.h"
+#include "host/cli/show/report.h"
 #include "host/cli/text.h"
-#include "layout/error.h"
 
 #include <inttypes.h>
 
@@ -75,9 +75,8 @@ static int check(findings *found, tsink_image *image)
         take_finding(found, &(tsink_finding){.message = error.message});
     } else if (status != TSINK_OK) {
         return cli_fail(path, &error);
-    } else if (cli_images_place(found->args, image, 1) != CLI_SUCCESS) {
-        return CLI_USAGE;
     } else {
+        cli_images_place(found->args, image, 1);
         tsink_image_check(image, take_finding, found, NULL);
         cli_image_hint(image);
     }

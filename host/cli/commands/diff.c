@@ -1,5 +1,5 @@
 #include "host/cli/json.h"
-#include "host/cli/read/image_file.h"
+#include "host/cli/run/images.h"
 #include "host/cli/text.h"
 #include "layout/inspect/inspect.h"
 
@@ -20,22 +20,20 @@ static void take_difference(void *user, const char *path, const char *first, con
         json_array_append_new(list->items,
                               json_pack("{ss so so}", "path", path, "first", cli_json_text(first),
                                         "second", cli_json_text(second)));
-        return;
+    } else {
+        cli_print(stdout, "%s: %s != %s\n", path, first, second);
     }
-    printf("%s: ", path);
-    cli_put_text(stdout, first);
-    fputs(" != ", stdout);
-    cli_put_text(stdout, second);
-    putchar('\n');
 }
 
-static int compare(const cli_args *args, tsink_image *images)
+static int run(const cli_args *args)
 {
-    const bool json = args->json;
-    listing list = {json ? json_array() : NULL, 0};
+    cli_session session;
+    cli_session_open_images(&session, args);
+    listing list = {args->json ? json_array() : NULL, 0};
     uint64_t count = 0;
-    tsink_image_diff(&images[0], &images[1], take_difference, &list, &count, NULL);
-    if (json) {
+    tsink_image_diff(&session.inputs[0], &session.inputs[1], take_difference, &list, &count, NULL);
+    cli_session_close(&session);
+    if (args->json) {
         cli_json_print(json_pack("{sb so so}", "equal", count == 0, "differences", list.items,
                                  "difference_count", cli_json_count(count)));
     } else if (count == 0) {
@@ -44,11 +42,6 @@ static int compare(const cli_args *args, tsink_image *images)
         printf("and %" PRIu64 " more\n", count - CLI_MAX_LISTED);
     }
     return count == 0 ? CLI_SUCCESS : CLI_FAILURE;
-}
-
-static int run(const cli_args *args)
-{
-    return cli_with_images(args, compare);
 }
 
 const cli_command cli_diff = {

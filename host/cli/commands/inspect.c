@@ -1,6 +1,6 @@
-#include "host/base/memory.h"
-#include "host/cli/read/image_file.h"
+#include "host/cli/run/images.h"
 #include "host/cli/show/image_map.h"
+#include "host/cli/show/report.h"
 
 #include <inttypes.h>
 
@@ -55,25 +55,21 @@ static void print_json(const tsink_image *image, const cli_map *map)
     puts("]}");
 }
 
-static int inspect(const cli_args *args, tsink_image *image)
-{
-    const char *svg = cli_text(args, "--svg", NULL);
-    cli_map *map = cli_map_make(image);
-    tsink_error error;
-    tsink_status status = map != NULL ? TSINK_OK : TSINK_OUT_OF_MEMORY(&error);
-    if (status == TSINK_OK && svg != NULL) {
-        status = cli_map_save_svg(map, svg, &error);
-    }
-    if (status == TSINK_OK) {
-        (args->json ? print_json : print_text)(image, map);
-    }
-    tsink_free(map);
-    return status == TSINK_OK ? CLI_SUCCESS : cli_fail(svg, &error);
-}
-
 static int run(const cli_args *args)
 {
-    return cli_with_images(args, inspect);
+    const char *svg = cli_output_path(args, "--svg", "image");
+    const bool is_piped = cli_is_stdout(svg);
+    cli_session session;
+    cli_session_open_images(&session, args);
+    const cli_map map = cli_map_make(session.inputs, &session.pool);
+    if (svg != NULL) {
+        session.path = svg;
+        cli_must(&session, cli_map_save_svg(&map, svg, &session.error));
+    }
+    if (!is_piped) {
+        (args->json ? print_json : print_text)(session.inputs, &map);
+    }
+    return cli_session_close(&session);
 }
 
 const cli_command cli_inspect = {

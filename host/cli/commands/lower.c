@@ -62,7 +62,7 @@ static int run(const cli_args *args)
     cli_session session;
     cli_session_open(&session, args);
     tsink_error *error = &session.error;
-    const cli_field root = cli_document_parse(session.input.data, session.input.bytes,
+    const cli_field root = cli_document_parse(session.inputs->data, session.inputs->bytes,
                                               session.source, &session.file.document, error);
     const tsink_graph graph = cli_read_graph(&root);
     cli_must(&session, error->status);

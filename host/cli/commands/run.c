@@ -15,7 +15,7 @@ static bool is_image(const tsink_image *input)
  * entry refuses if it needs one. Any other external part makes the image unfit. */
 static void load_image(cli_session *session)
 {
-    tsink_image *image = &session->input;
+    tsink_image *image = session->inputs;
     tsink_error *error = &session->error;
     uint64_t count = 0;
     cli_must(session, tsink_image_externals(image, NULL, 0, &count, error));
@@ -35,22 +35,18 @@ static void load_image(cli_session *session)
 
 static int run(const cli_args *args)
 {
-    const char *svg = cli_text(args, "--svg", NULL);
+    const char *svg = cli_output_path(args, "--svg", "case");
     const bool compute = cli_has(args, "--compute");
-    const bool is_piped = cli_is_same_file(svg, "/dev/stdout");
-    if (cli_is_same_file(svg, args->operands[0])) {
-        return cli_misuse(args->command, "--svg would overwrite the case, %s", args->operands[0]);
-    }
+    const bool is_piped = cli_is_stdout(svg);
     cli_session session;
     cli_session_open(&session, args);
-    if (!is_image(&session.input)) {
+    if (!is_image(session.inputs)) {
         cli_session_read_case(&session);
         cli_session_connect(&session);
         cli_upload(&session, compute);
     } else if (compute || cli_has(args, "--platform")) {
-        cli_session_close(&session);
-        return cli_misuse(args->command, "%s needs a case, not a stored image",
-                          compute ? "--compute" : "--platform");
+        cli_misuse(args->command, "%s needs a case, not a stored image",
+                   compute ? "--compute" : "--platform");
     } else {
         cli_session_connect(&session);
         load_image(&session);

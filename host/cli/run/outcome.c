@@ -1,8 +1,8 @@
 #include "host/cli/run/outcome.h"
 
-#include "host/cli/show/report.h"
 #include "host/instance/listing.h"
 #include "layout/build/tensor.h"
+#include "layout/walk/step.h"
 
 /* The command's own, because a sequence of tensors may be left there. */
 typedef struct workspace {
@@ -174,12 +174,14 @@ cli_outcome cli_outcome_find(cli_session *session, bool compute)
     workspace space = {0};
     for (uint32_t i = 0; i < count; i++) {
         cli_node_outcome *node = &outcome.nodes[i];
-        cli_image_names(root, i, &node->op_type, &node->op_name);
+        const tsink_walk at = tsink_walk_node(&(tsink_image){.data = (void *)root}, i);
+        node->op_type = tsink_walk_follow(&at, at.info->op_type);
+        node->op_name = tsink_walk_follow(&at, at.info->op_name);
         node->platform_name = given != NULL ? chip_name(session, &given[i].chip) : NULL;
         node->leader = tsink_root_leader(root, i);
-        node->waits_for = compute ? 0 : tsink_root_node(root, i)->stage_start;
+        node->waits_for = compute ? 0 : at.header->stage_start;
         node->plan = &no_plan;
-        if (compute && tsink_root_node(root, i)->stage_start != 0) {
+        if (compute && at.header->stage_start != 0) {
             cli_must(session, tsink_instance_tile_nodes(session->instance, i, 1, &session->error));
         }
         if (node->waits_for == 0) {

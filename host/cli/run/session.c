@@ -20,17 +20,17 @@ void cli_session_open(cli_session *session, const cli_args *args)
         cli_must(session, cli_find_chip(cli_text(args, "--platform", NULL), "", &session->pool,
                                         &session->source.chip, error));
     }
-    session->path = args->operands[0];
-    if (session->path != NULL) {
-        cli_must(session, tsink_stored_read(session->path, &session->input, error));
+    for (size_t i = 0; i < CLI_MAX_OPERANDS && args->operands[i] != NULL; i++) {
+        session->path = args->operands[i];
+        cli_must(session, tsink_stored_read(session->path, &session->inputs[i], error));
     }
 }
 
 void cli_session_read_case(cli_session *session)
 {
-    cli_must(session, cli_case_parse(session->input.data, session->input.bytes, session->source,
+    cli_must(session, cli_case_parse(session->inputs->data, session->inputs->bytes, session->source,
                                      &session->file, &session->error));
-    tsink_stored_free(&session->input);
+    tsink_stored_free(session->inputs);
 }
 
 void cli_session_connect(cli_session *session)
@@ -53,7 +53,8 @@ int cli_session_close(cli_session *session)
     tsink_runner_destroy(session->runner);
     tsink_parse_cache_destroy(session->cache);
     tsink_registry_destroy(session->registry);
-    tsink_stored_free(&session->input);
+    tsink_stored_free(&session->inputs[0]);
+    tsink_stored_free(&session->inputs[1]);
     cli_case_release(&session->file);
     cli_trace_release(&session->trace);
     cli_pool_release(&session->pool);

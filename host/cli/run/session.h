@@ -26,7 +26,7 @@ typedef struct cli_session {
     cli_pool pool;
     tsink_registry *registry; /* With the operators of each --plugin. */
     cli_source source;
-    tsink_image input; /* The bytes of the operand, unpacked. */
+    tsink_image inputs[CLI_MAX_OPERANDS]; /* The bytes of each operand, unpacked. */
     cli_case file;
     cli_trace trace;
     tsink_parse_cache *cache;
@@ -36,7 +36,7 @@ typedef struct cli_session {
     tsink_instance *instance;
 } cli_session;
 
-/* Loads the plug-ins and the platform, and reads the operand once, since it may be a pipe. */
+/* Loads the plug-ins and the platform, and reads each operand once, since it may be a pipe. */
 void cli_session_open(cli_session *session, const cli_args *args);
 void cli_session_read_case(cli_session *session);
 

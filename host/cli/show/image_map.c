@@ -1,6 +1,5 @@
 #include "host/cli/show/image_map.h"
 
-#include "host/base/memory.h"
 #include "host/cli/text.h"
 #include "layout/check/visit.h"
 
@@ -121,32 +120,28 @@ size_t cli_map_row_at(const cli_map *map, uint64_t offset)
     return low;
 }
 
-cli_map *cli_map_make(const tsink_image *image)
+cli_map cli_map_make(const tsink_image *image, cli_pool *pool)
 {
-    cli_map counted = {.walk = tsink_walk_node(image, 0)};
+    const tsink_walk walk = tsink_walk_node(image, 0);
+    const tsink_preamble *root = image->data;
+    cli_map counted = {.walk = walk};
     tsink_walk_image(image, &(tsink_visitor){NULL, take_region, take_external, &counted}, NULL);
-    cli_map *map = tsink_alloc(1, sizeof *map + 2 * counted.part_count * sizeof(cli_span) +
-                                      counted.pointer_count * sizeof(cli_pointer) +
-                                      counted.external_count * sizeof(tsink_external));
-    if (map == NULL) {
-        return NULL;
-    }
-    map->walk = counted.walk;
-    map->upload_bytes = map->use_bytes[CLI_USE_PADDING] = map->walk.bytes;
-    if (!map->walk.cann) {
-        map->upload_bytes = ((const tsink_preamble *)image->data)->upload_bytes;
-    }
-    map->parts = (cli_span *)(map + 1);
-    map->rows = map->parts + counted.part_count;
-    map->pointers = (cli_pointer *)(map->rows + counted.part_count);
-    map->externals = (tsink_external *)(map->pointers + counted.pointer_count);
-    tsink_walk_image(image, &(tsink_visitor){NULL, take_region, take_external, map}, NULL);
-    qsort(map->parts, map->part_count, sizeof(cli_span), by_offset);
-    qsort(map->pointers, map->pointer_count, sizeof(cli_pointer), by_offset);
-    fold(map);
-    for (size_t i = map->external_count; i-- > 0;) {
-        cli_span *row = &map->rows[cli_map_row_at(map, map->externals[i].offset)];
-        row->external = &map->externals[i];
+    cli_map map = {
+        .walk = walk,
+        .upload_bytes = walk.cann ? walk.bytes : root->upload_bytes,
+        .use_bytes[CLI_USE_PADDING] = walk.bytes,
+        .parts = cli_pool_alloc(pool, counted.part_count, sizeof(cli_span)),
+        .rows = cli_pool_alloc(pool, counted.part_count, sizeof(cli_span)),
+        .pointers = cli_pool_alloc(pool, counted.pointer_count, sizeof(cli_pointer)),
+        .externals = cli_pool_alloc(pool, counted.external_count, sizeof(tsink_external)),
+    };
+    tsink_walk_image(image, &(tsink_visitor){NULL, take_region, take_external, &map}, NULL);
+    qsort(map.parts, map.part_count, sizeof(cli_span), by_offset);
+    qsort(map.pointers, map.pointer_count, sizeof(cli_pointer), by_offset);
+    fold(&map);
+    for (size_t i = map.external_count; i-- > 0;) {
+        cli_span *row = &map.rows[cli_map_row_at(&map, map.externals[i].offset)];
+        row->external = &map.externals[i];
         row->externals++;
     }
     return map;

@@ -2,6 +2,7 @@
 #ifndef TSINK_HOST_CLI_SHOW_IMAGE_MAP_H
 #define TSINK_HOST_CLI_SHOW_IMAGE_MAP_H
 
+#include "host/cli/pool.h"
 #include "layout/walk/step.h"
 
 #include <stdio.h>
@@ -60,8 +61,8 @@ typedef struct cli_map {
     size_t external_count;
 } cli_map;
 
-/* Borrows a checked image. One tsink_free releases it. Null when out of memory. */
-cli_map *cli_map_make(const tsink_image *image);
+/* Borrows a checked image. */
+cli_map cli_map_make(const tsink_image *image, cli_pool *pool);
 
 /* The last row that starts at or before `offset`. */
 size_t cli_map_row_at(const cli_map *map, uint64_t offset);

@@ -1,83 +1,107 @@
 #include "host/cli/show/report.h"
 
+#include "host/base/result.h"
 #include "host/cli/json.h"
 #include "host/cli/text.h"
 
 #include <inttypes.h>
 
-static const void *host_copy(const tsink_preamble *image, uint64_t address)
+static uint64_t context_of(const tsink_walk *node)
 {
-    return (const uint8_t *)image + (address - image->base);
+    return node->base + tsink_walk_offset(node, node->context);
 }
 
-static const tsink_node_info *node_info(const tsink_preamble *image, const tsink_header *node)
+static json_t *node_json(const tsink_image *image, uint32_t index)
 {
-    const tsink_context *context = host_copy(image, node->task.context);
-    return host_copy(image, context->node_info);
-}
-
-void cli_image_names(const tsink_preamble *image, uint32_t node, const char **out_type,
-                     const char **out_name)
-{
-    const tsink_node_info *info = node_info(image, tsink_root_node(image, node));
-    *out_type = host_copy(image, info->op_type);
-    *out_name = host_copy(image, info->op_name);
-}
-
-static json_t *node_json(const tsink_preamble *image, const tsink_header *node)
-{
-    const uint64_t outbox = node->preamble.base + node->preamble.report_offset;
+    const tsink_walk node = tsink_walk_node(image, index);
+    const tsink_u64 *slots = tsink_slot_table(node.context) + node.context->input_slots;
     json_t *outputs = json_array();
-    for (uint32_t i = 0; i < TSINK_OUT_COUNT; i++) {
-        json_array_append_new(outputs, cli_json_word(outbox + tsink_outbox_chain_offset(i)));
+    for (uint64_t i = 0; i < node.context->output_slots; i++) {
+        json_array_append_new(outputs, cli_json_word(slots[i]));
     }
-    return json_pack("{so so so so so}", "base", cli_json_word(node->preamble.base), "context",
-                     cli_json_word(node->task.context), "op_type",
-                     cli_json_word(node_info(image, node)->op_type), "op_name",
-                     cli_json_word(node_info(image, node)->op_name), "output_addresses", outputs);
+    return json_pack("{so so so so so}", "base",
+                     cli_json_word(node.cann ? node.base : node.header->preamble.base), "context",
+                     cli_json_word(context_of(&node)), "op_type", cli_json_word(node.info->op_type),
+                     "op_name", cli_json_word(node.info->op_name), "output_addresses", outputs);
 }
 
-static json_t *image_json(const tsink_preamble *image)
+/* A bundle gives its first node's addresses where an image has its own. */
+static json_t *image_json(const tsink_image *image, const tsink_preamble *root)
 {
-    json_t *nodes = json_array();
-    for (uint32_t i = 0; i < tsink_root_node_count(image); i++) {
-        json_array_append_new(nodes, node_json(image, tsink_root_node(image, i)));
+    json_t *object = node_json(image, 0);
+    json_object_set_new(object, "base", cli_json_word(root->base));
+    json_object_set_new(object, "total_bytes", cli_json_count(root->total_bytes));
+    json_object_set_new(object, "upload_bytes", cli_json_count(root->upload_bytes));
+    if (!tsink_is_cann(image)) {
+        json_object_set_new(object, "table", cli_json_word(root->table));
+        json_object_set_new(object, "table_words", cli_json_count(root->table_words));
     }
-    /* A bundle gives its first node's addresses where an image has its own. */
-    json_t *object = json_copy(json_array_get(nodes, 0));
-    json_object_update_new(object, json_pack("{so sI sI so sI}", "base", cli_json_word(image->base),
-                                             "total_bytes", (json_int_t)image->total_bytes,
-                                             "upload_bytes", (json_int_t)image->upload_bytes,
-                                             "table", cli_json_word(image->table), "table_words",
-                                             (json_int_t)image->table_words));
-    if (image->magic == TSINK_BUNDLE_MAGIC) {
-        json_object_set(object, "nodes", nodes);
+    if (root->magic == TSINK_BUNDLE_MAGIC) {
+        json_t *nodes = json_array();
+        for (uint32_t i = 0; i < tsink_root_node_count(root); i++) {
+            json_array_append_new(nodes, node_json(image, i));
+        }
+        json_object_set_new(object, "nodes", nodes);
     }
-    json_decref(nodes);
     return object;
 }
 
-void cli_print_image(const tsink_preamble *image, const char *path, bool json)
+void cli_print_image(const tsink_image *image, const char *path, bool json)
 {
+    const tsink_walk first = tsink_walk_node(image, 0);
+    /* For an image of CANN's, what a header would say. */
+    const tsink_preamble cann = {.base = first.base,
+                                 .total_bytes = (uint32_t)first.bytes,
+                                 .upload_bytes = (uint32_t)first.bytes};
+    const tsink_preamble *root = first.cann ? &cann : image->data;
     if (json) {
-        cli_json_print(image_json(image));
+        cli_json_print(image_json(image, root));
         return;
     }
-    if (image->magic == TSINK_BUNDLE_MAGIC) {
-        const uint32_t count = tsink_root_node_count(image);
+    if (root->magic == TSINK_BUNDLE_MAGIC) {
+        const uint32_t count = tsink_root_node_count(root);
         cli_print(stdout, "%s: a bundle of %" PRIu32 " node%s\n", path, count, cli_plural(count));
     } else {
-        const char *type = NULL;
-        const char *name = NULL;
-        cli_image_names(image, 0, &type, &name);
-        cli_print(stdout, "%s: %s \"%s\"\n", path, type, name);
-        printf("  context   0x%" PRIx64 "\n", tsink_root_node(image, 0)->task.context);
+        cli_print(stdout, first.cann ? "%s: an image of CANN's\n" : "%s: %s \"%s\"\n", path,
+                  (const char *)tsink_walk_follow(&first, first.info->op_type),
+                  (const char *)tsink_walk_follow(&first, first.info->op_name));
+        printf("  context   0x%" PRIx64 "\n", context_of(&first));
     }
     printf("  base      0x%" PRIx64 "\n  allocate  %" PRIu32 " bytes\n  upload    %" PRIu32
            " bytes\n",
-           image->base, image->total_bytes, image->upload_bytes);
-    if (image->table_words != 0) {
-        printf("  refresh   %" PRIu32 " word%s at 0x%" PRIx64 "\n", image->table_words,
-               cli_plural(image->table_words), image->table);
+           root->base, root->total_bytes, root->upload_bytes);
+    if (root->table_words != 0) {
+        printf("  refresh   %" PRIu32 " word%s at 0x%" PRIx64 "\n", root->table_words,
+               cli_plural(root->table_words), root->table);
     }
+}
+
+/* A node of a bundle that was launched by its own task has its own report. */
+json_t *cli_image_failures(const tsink_image *image)
+{
+    json_t *messages = json_array();
+    const tsink_preamble *root = image->data;
+    const bool bundle = !tsink_is_cann(image) && root->magic == TSINK_BUNDLE_MAGIC;
+    const uint32_t reports = tsink_is_cann(image) ? 0 : tsink_root_node_count(root) + bundle;
+    for (uint32_t i = 0; i < reports; i++) {
+        const tsink_preamble *owner = i == 0 ? root : &tsink_root_node(root, i - 1)->preamble;
+        tsink_failure failures[2];
+        for (uint32_t j = 0; j < tsink_report_failures(tsink_root_report(owner), failures); j++) {
+            const tsink_walk at = tsink_walk_node(image, i == 0 ? failures[j].node : i - 1);
+            const tsink_node names = {tsink_walk_follow(&at, at.info->op_type),
+                                      .op_name = tsink_walk_follow(&at, at.info->op_name)};
+            tsink_error error = {.message = "a launch, for no reason given"};
+            tsink_fault_describe(failures[j].fault, &names, failures[j].launch, &error);
+            json_array_append_new(messages, cli_json_text(error.message));
+        }
+    }
+    return messages;
+}
+
+void cli_print_failures(json_t *failures)
+{
+    for (size_t i = 0; i < json_array_size(failures); i++) {
+        cli_print(stdout, "failed: %s\n", json_string_value(json_array_get(failures, i)));
+    }
+    json_decref(failures);
 }

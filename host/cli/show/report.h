@@ -2,13 +2,18 @@
 #ifndef TSINK_HOST_CLI_SHOW_REPORT_H
 #define TSINK_HOST_CLI_SHOW_REPORT_H
 
-#include "shared/image.h"
+#include "layout/walk/step.h"
 
-/* Of a node of a sound image or bundle. */
-void cli_image_names(const tsink_preamble *image, uint32_t node, const char **out_type,
-                     const char **out_name);
+#include <jansson.h>
+#include <stdio.h>
 
 /* The output of `build` and `rebase`, for a sound image or bundle that was written to `path`. */
-void cli_print_image(const tsink_preamble *image, const char *path, bool json);
+void cli_print_image(const tsink_image *image, const char *path, bool json);
+
+/* The messages of the failed launches that a checked copy from a device tells of. */
+json_t *cli_image_failures(const tsink_image *image);
+
+/* Prints each as a line for people, and releases the list. */
+void cli_print_failures(json_t *failures);
 
 #endif

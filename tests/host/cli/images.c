@@ -274,6 +274,22 @@ TEST(rebase_keeps_an_image_of_canns_without_a_header)
     RUN(0, "cmp %s %s", path, test_write_file("fresh", fresh.data, fresh.bytes));
 }
 
+TEST(a_file_on_standard_output_takes_the_place_of_the_report)
+{
+    const char *path = save_sample("image", SAMPLE_OUTSIDE, SAMPLE_BASE);
+    RUN(0, "tilesink rebase %s --to 128 --raw -o %s.moved", path, path);
+    RUN(0, "tilesink rebase %s --to 128 --raw -o /dev/stdout | cmp - %s.moved", path, path);
+    RUN(0, "tilesink inspect %s --svg /dev/stdout | xmllint --noout -", path);
+}
+
+TEST(a_map_does_not_overwrite_its_image)
+{
+    const char *path = save_sample("image", SAMPLE_SPLIT, SAMPLE_BASE);
+    CHECK_CONTAINS(RUN(2, "tilesink inspect %s --svg %s", path, path).err,
+                   "--svg would overwrite the image");
+    RUN(0, "tilesink check %s", path);
+}
+
 TEST(rebase_sets_external_addresses)
 {
     const char *path = save_sample("image", SAMPLE_OUTSIDE, SAMPLE_BASE);
