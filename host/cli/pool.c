@@ -10,7 +10,7 @@ typedef struct cli_block {
     max_align_t items[];
 } cli_block;
 
-static void *require(void *memory)
+void *cli_need(void *memory)
 {
     if (memory == NULL) {
         fputs("tilesink: out of host memory\n", stderr);
@@ -21,7 +21,7 @@ static void *require(void *memory)
 
 void *cli_allocate(size_t bytes)
 {
-    return require(malloc(bytes));
+    return cli_need(malloc(bytes));
 }
 
 void *cli_pool_alloc(cli_pool *pool, size_t count, size_t item_bytes)
@@ -29,7 +29,7 @@ void *cli_pool_alloc(cli_pool *pool, size_t count, size_t item_bytes)
     uint64_t bytes = 0;
     const bool fits = tsink_checked_mul(count, item_bytes, &bytes) &&
                       tsink_checked_add(bytes, sizeof(cli_block), &bytes);
-    cli_block *block = require(fits ? calloc(1, bytes) : NULL);
+    cli_block *block = cli_need(fits ? calloc(1, bytes) : NULL);
     block->older = pool->newest;
     pool->newest = block;
     return block->items;

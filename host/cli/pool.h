@@ -4,6 +4,9 @@
 
 #include "shared/port.h"
 
+/* Returns what another call has allocated, unless it is null. */
+__attribute__((returns_nonnull)) void *cli_need(void *memory);
+
 /* For free. */
 __attribute__((returns_nonnull)) void *cli_allocate(size_t bytes);
 

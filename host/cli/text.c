@@ -4,6 +4,7 @@
 #include "layout/error.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -11,27 +12,13 @@
 
 size_t cli_decode_utf8(const char *text, uint32_t *out_code)
 {
-    static const uint32_t least_of_length[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    size_t length = 0;
-    while (bytes[0] & 0x80U >> length) {
-        length++;
-    }
-    uint32_t code = bytes[0] & 0x7fU >> length;
-    if (length == 1 || length > 4) {
-        return 0;
-    }
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80) {
-            return 0;
-        }
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    if (code < least_of_length[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) {
-        return 0;
-    }
-    *out_code = code;
-    return length == 0 ? 1 : length;
+    /* Unlike mbrtowc, it needs no locale. */
+    static iconv_t decoder;
+    decoder = decoder != NULL ? decoder : iconv_open("WCHAR_T", "UTF-8");
+    char *rest = (char *)text;
+    iconv(decoder, &rest, &(size_t){strnlen(text, 4)}, &(char *){(char *)out_code},
+          &(size_t){sizeof *out_code});
+    return rest != text && *out_code <= 0x10ffff ? (size_t)(rest - text) : 0;
 }
 
 /* C1 controls, line separators, direction marks, and the two that XML forbids. */
@@ -68,12 +55,10 @@ void cli_print(FILE *stream, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const size_t bytes = (size_t)vsnprintf(NULL, 0, format, arguments);
+    char *text = NULL;
+    const int bytes = vasprintf(&text, format, arguments);
     va_end(arguments);
-    char *text = cli_allocate(bytes + 1);
-    va_start(arguments, format);
-    vsnprintf(text, bytes + 1, format, arguments);
-    va_end(arguments);
+    text = cli_need(bytes >= 0 ? text : NULL);
     const bool ends_line = format[strlen(format) - 1] == '\n';
     text[bytes - ends_line] = '\0';
     cli_put_text(stream, text);

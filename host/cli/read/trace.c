@@ -1,6 +1,7 @@
 #include "host/cli/read/trace.h"
 
 #include "host/base/memory.h"
+#include "host/cli/pool.h"
 #include "host/cli/text.h"
 #include "host/instance/stored.h"
 
@@ -139,16 +140,11 @@ static const char *parse_count(const char *cell, char separator, uint32_t *out_c
     return NULL;
 }
 
-static tsink_status add_request(cli_trace *trace, const uint32_t *counts, tsink_error *error)
+static void add_request(cli_trace *trace, const uint32_t *counts)
 {
-    cli_request *requests =
-        tsink_grow(trace->requests, &trace->capacity, trace->count + 1, sizeof *requests);
-    if (requests == NULL) {
-        return TSINK_OUT_OF_MEMORY(error);
-    }
-    trace->requests = requests;
-    requests[trace->count++] = (cli_request){counts[0], counts[1]};
-    return TSINK_OK;
+    trace->requests = cli_need(
+        tsink_grow(trace->requests, &trace->capacity, trace->count + 1, sizeof(cli_request)));
+    trace->requests[trace->count++] = (cli_request){counts[0], counts[1]};
 }
 
 static tsink_status add_row(trace_reader *reader)
@@ -172,7 +168,8 @@ static tsink_status add_row(trace_reader *reader)
                               reader->row_line, names[reader->naming][column], cell, trouble);
         }
     }
-    return add_request(reader->trace, counts, reader->error);
+    add_request(reader->trace, counts);
+    return TSINK_OK;
 }
 
 static tsink_status judge_row(trace_reader *reader)
@@ -280,7 +277,8 @@ static tsink_status add_object(json_t *object, size_t line, cli_trace *trace, ts
         }
         counts[column] = (uint32_t)count;
     }
-    return add_request(trace, counts, error);
+    add_request(trace, counts);
+    return TSINK_OK;
 }
 
 /* What may stand between objects: space, a list's punctuation, or the rest of a comment's line. */
