@@ -2,17 +2,14 @@
  * arcs on the left and those that leave the image on the right. */
 #include "host/cli/show/image_map.h"
 
-#include "host/base/file.h"
-#include "host/base/memory.h"
-#include "host/cli/text.h"
+#include "host/cli/show/report.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 /* In pixels. */
 enum {
-    WIDTH = 880,
+    WIDTH = CLI_SVG_WIDTH,
     MARGIN = 20,
     STRIP_TOP = 64,
     STRIP_HEIGHT = 22,
@@ -37,17 +34,6 @@ static void paint(FILE *stream, double x, uint64_t y, double width, int height, 
     fprintf(stream,
             "<rect x=\"%.1f\" y=\"%" PRIu64 "\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>\n", x, y,
             width, height, colours[use]);
-}
-
-static void draw_title(FILE *stream, const cli_map *map)
-{
-    fprintf(stream, "<text x=\"%d\" y=\"30\" font-size=\"16\" font-weight=\"bold\">", MARGIN);
-    cli_put_svg_text(stream, tsink_walk_follow(&map->walk, map->walk.info->op_type));
-    fputs(" <tspan font-weight=\"normal\">", stream);
-    cli_put_svg_text(stream, tsink_walk_follow(&map->walk, map->walk.info->op_name));
-    fprintf(stream, "</tspan></text>\n<text x=\"%d\" y=\"50\" font-size=\"13\">", MARGIN);
-    cli_map_summarise(stream, map);
-    fputs("</text>\n", stream);
 }
 
 /* Parts too thin to see are painted with the next, so the strip's size is bounded. */
@@ -136,15 +122,13 @@ static void draw_arcs(FILE *stream, const cli_map *map)
     }
 }
 
-static void draw(FILE *stream, const cli_map *map)
+static void draw(FILE *stream, const void *subject)
 {
-    const uint64_t height = row_top(map->row_count) + FOOT_HEIGHT;
-    fprintf(stream,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
-            "\" viewBox=\"0 0 %d %" PRIu64 "\" font-family=\"sans-serif\" font-size=\"11\" "
-            "fill=\"#1f2328\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-            WIDTH, height, WIDTH, height);
-    draw_title(stream, map);
+    const cli_map *map = subject;
+    cli_svg_title(stream, tsink_walk_follow(&map->walk, map->walk.info->op_type),
+                  tsink_walk_follow(&map->walk, map->walk.info->op_name));
+    cli_map_summarise(stream, map);
+    fputs("</text>\n", stream);
     draw_strip(stream, map);
     draw_columns(stream, ROWS_TOP - 7, "offset", "part", "bytes");
     for (size_t i = 0; i < map->row_count; i++) {
@@ -154,23 +138,11 @@ static void draw(FILE *stream, const cli_map *map)
     fprintf(stream,
             "<text x=\"%d\" y=\"%" PRIu64 "\" fill=\"#59636e\">The strip is to scale. Arcs are "
             "pointers, and arrows on the right leave the image. The host refreshes orange; the "
-            "device writes red.</text>\n</svg>\n",
-            MARGIN, height - 16);
+            "device writes red.</text>\n",
+            MARGIN, row_top(map->row_count) + FOOT_HEIGHT - 16);
 }
 
 tsink_status cli_map_save_svg(const cli_map *map, const char *path, tsink_error *error)
 {
-    char *text = NULL;
-    size_t bytes = 0;
-    FILE *stream = open_memstream(&text, &bytes);
-    bool drawn = false;
-    if (stream != NULL) {
-        draw(stream, map);
-        drawn = ferror(stream) == 0;
-        drawn &= fclose(stream) == 0;
-    }
-    const tsink_status status =
-        drawn ? tsink_file_write(path, text, bytes, error) : TSINK_OUT_OF_MEMORY(error);
-    free(text);
-    return status;
+    return cli_svg_save(path, row_top(map->row_count) + FOOT_HEIGHT, draw, map, error);
 }

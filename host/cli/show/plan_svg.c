@@ -1,18 +1,15 @@
 /* Draws plans as SVG: a bar for each core, coloured by sequence, with the bound marked. */
 #include "host/cli/run/outcome.h"
 
-#include "host/base/file.h"
-#include "host/base/memory.h"
+#include "host/cli/show/report.h"
 #include "host/cli/text.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* In pixels. */
 enum {
-    WIDTH = 880,
     LEFT = 60,
     BAR_WIDTH = 740,
     HEAD_HEIGHT = 84,
@@ -136,11 +133,7 @@ static void draw_row(canvas *sheet, uint32_t core)
 
 static void draw_head(FILE *stream, const cli_node_outcome *node)
 {
-    fputs("<text x=\"20\" y=\"30\" font-size=\"16\" font-weight=\"bold\">", stream);
-    cli_put_svg_text(stream, node->op_type);
-    fputs(" <tspan font-weight=\"normal\">", stream);
-    cli_put_svg_text(stream, node->op_name);
-    fputs("</tspan></text>\n<text x=\"20\" y=\"50\" font-size=\"13\">", stream);
+    cli_svg_title(stream, node->op_type, node->op_name);
     if (node->platform_name != NULL) {
         cli_put_svg_text(stream, node->platform_name);
         fputs(": ", stream);
@@ -191,13 +184,9 @@ static uint64_t height_of(const cli_outcome *outcome, uint32_t index)
                : 0;
 }
 
-static void draw(FILE *stream, const cli_outcome *outcome, uint64_t height)
+static void draw(FILE *stream, const void *subject)
 {
-    fprintf(stream,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
-            "\" viewBox=\"0 0 %d %" PRIu64 "\" font-family=\"sans-serif\" font-size=\"11\" "
-            "fill=\"#1f2328\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-            WIDTH, height, WIDTH, height);
+    const cli_outcome *outcome = subject;
     uint64_t top = 0;
     for (uint32_t i = 0; i < outcome->node_count; top += height_of(outcome, i++)) {
         if (height_of(outcome, i) == 0) {
@@ -220,7 +209,6 @@ static void draw(FILE *stream, const cli_outcome *outcome, uint64_t height)
         draw_foot(&sheet);
         fputs("</g>\n", stream);
     }
-    fputs("</svg>\n", stream);
 }
 
 tsink_status cli_outcome_save_svg(const cli_outcome *outcome, const char *path, tsink_error *error)
@@ -235,17 +223,5 @@ tsink_status cli_outcome_save_svg(const cli_outcome *outcome, const char *path, 
             "nothing to draw: that takes an operator that lists its plan, of at most %llu pieces",
             CLI_MAX_PIECES);
     }
-    char *text = NULL;
-    size_t bytes = 0;
-    FILE *stream = open_memstream(&text, &bytes);
-    if (stream == NULL) {
-        return TSINK_OUT_OF_MEMORY(error);
-    }
-    draw(stream, outcome, height);
-    const bool failed = ferror(stream) != 0;
-    const tsink_status status = fclose(stream) != 0 || failed
-                                    ? TSINK_OUT_OF_MEMORY(error)
-                                    : tsink_file_write(path, text, bytes, error);
-    free(text);
-    return status;
+    return cli_svg_save(path, height, draw, outcome, error);
 }

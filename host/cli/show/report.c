@@ -1,10 +1,14 @@
 #include "host/cli/show/report.h"
 
+#include "host/base/file.h"
+#include "host/base/memory.h"
 #include "host/base/result.h"
 #include "host/cli/json.h"
+#include "host/cli/pool.h"
 #include "host/cli/text.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static uint64_t context_of(const tsink_walk *node)
 {
@@ -104,4 +108,34 @@ void cli_print_failures(json_t *failures)
         cli_print(stdout, "failed: %s\n", json_string_value(json_array_get(failures, i)));
     }
     json_decref(failures);
+}
+
+tsink_status cli_svg_save(const char *path, uint64_t height, void (*draw)(FILE *, const void *),
+                          const void *subject, tsink_error *error)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *stream = cli_need(open_memstream(&text, &bytes));
+    fprintf(stream,
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
+            "\" viewBox=\"0 0 %d %" PRIu64 "\" font-family=\"sans-serif\" font-size=\"11\" "
+            "fill=\"#1f2328\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+            CLI_SVG_WIDTH, height, CLI_SVG_WIDTH, height);
+    draw(stream, subject);
+    fputs("</svg>\n", stream);
+    const bool failed = ferror(stream) != 0;
+    const tsink_status status = fclose(stream) != 0 || failed
+                                    ? TSINK_OUT_OF_MEMORY(error)
+                                    : tsink_file_write(path, text, bytes, error);
+    free(text);
+    return status;
+}
+
+void cli_svg_title(FILE *stream, const char *op_type, const char *op_name)
+{
+    fputs("<text x=\"20\" y=\"30\" font-size=\"16\" font-weight=\"bold\">", stream);
+    cli_put_svg_text(stream, op_type);
+    fputs(" <tspan font-weight=\"normal\">", stream);
+    cli_put_svg_text(stream, op_name);
+    fputs("</tspan></text>\n<text x=\"20\" y=\"50\" font-size=\"13\">", stream);
 }
