@@ -4,7 +4,6 @@
 #include "host/cli/text.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 enum {
     DEFAULT_STEPS = 1000
@@ -28,45 +27,31 @@ static long_requests count_long(const cli_trace *trace, uint64_t max_tokens)
     return counts;
 }
 
-/* The cursor goes back, so that a message would overwrite the line. */
-static void show_progress(uint64_t done, uint64_t steps)
-{
-    fprintf(stderr, "step %" PRIu64 " of %" PRIu64 " (%.0f%%)\r", done, steps,
-            100 * (double)done / (double)steps);
-}
-
 static void print_json(const cli_replay_report *report, const cli_session *session,
                        const tsink_device_stats *stats)
 {
     const long_requests counts = count_long(&session->trace, report->max_tokens);
-    const struct {
-        const char *key;
-        json_t *value;
-    } members[] = {
-        {"steps", cli_json_count(report->steps)},
-        {"builds", cli_json_count(stats->uploads)},
-        {"mismatches", cli_json_count(report->mismatches)},
-        {"refresh_bytes_per_step", cli_json_count(stats->refresh_bytes / report->steps)},
-        {"host_waits", cli_json_count(stats->waits)},
-        {"mean_makespan_over_bound", cli_json_real(report->makespan.mean)},
-        {"worst_makespan_over_bound", cli_json_real(report->makespan.worst)},
-        {"mean_cost_over_bound", cli_json_real(report->cost.mean)},
-        {"worst_cost_over_bound", cli_json_real(report->cost.worst)},
-        {"least_batch", cli_json_count(report->least_batch)},
-        {"largest_batch", cli_json_count(report->largest_batch)},
-        {"token_budget", cli_json_count(report->token_budget)},
-        {"prefill_tokens", cli_json_count(report->prefill_tokens)},
-        {"decode_tokens", cli_json_count(report->decode_tokens)},
-        {"requests", cli_json_count(session->trace.count)},
-        {"max_tokens", cli_json_count(report->max_tokens)},
-        {"cut_requests", cli_json_count(counts.cut)},
-        {"capped_requests", cli_json_count(counts.capped)},
-        {"machine", cli_json_text(tsink_device_machine(session->device))},
-    };
     json_t *object = json_object();
-    for (size_t i = 0; i < sizeof members / sizeof *members; i++) {
-        json_object_set_new(object, members[i].key, members[i].value);
-    }
+    json_object_set_new(object, "steps", cli_json_count(report->steps));
+    json_object_set_new(object, "builds", cli_json_count(stats->uploads));
+    json_object_set_new(object, "mismatches", cli_json_count(report->mismatches));
+    json_object_set_new(object, "refresh_bytes_per_step",
+                        cli_json_count(stats->refresh_bytes / report->steps));
+    json_object_set_new(object, "host_waits", cli_json_count(stats->waits));
+    json_object_set_new(object, "mean_makespan_over_bound", cli_json_real(report->makespan.mean));
+    json_object_set_new(object, "worst_makespan_over_bound", cli_json_real(report->makespan.worst));
+    json_object_set_new(object, "mean_cost_over_bound", cli_json_real(report->cost.mean));
+    json_object_set_new(object, "worst_cost_over_bound", cli_json_real(report->cost.worst));
+    json_object_set_new(object, "least_batch", cli_json_count(report->least_batch));
+    json_object_set_new(object, "largest_batch", cli_json_count(report->largest_batch));
+    json_object_set_new(object, "token_budget", cli_json_count(report->token_budget));
+    json_object_set_new(object, "prefill_tokens", cli_json_count(report->prefill_tokens));
+    json_object_set_new(object, "decode_tokens", cli_json_count(report->decode_tokens));
+    json_object_set_new(object, "requests", cli_json_count(session->trace.count));
+    json_object_set_new(object, "max_tokens", cli_json_count(report->max_tokens));
+    json_object_set_new(object, "cut_requests", cli_json_count(counts.cut));
+    json_object_set_new(object, "capped_requests", cli_json_count(counts.capped));
+    json_object_set_new(object, "machine", cli_json_text(tsink_device_machine(session->device)));
     cli_json_print(object);
 }
 
@@ -113,13 +98,9 @@ static int run(const cli_args *args)
     session.path = cli_text(args, "--trace", NULL);
     cli_must(&session, cli_trace_load(session.path, &session.trace, &session.error));
     cli_session_connect(&session);
-    const bool is_watched = isatty(STDERR_FILENO) != 0;
     const cli_replay_report report =
         cli_replay_trace(&session, cli_number(args, "--steps", DEFAULT_STEPS),
-                         cli_number(args, "--token-budget", 0), is_watched ? show_progress : NULL);
-    if (is_watched) {
-        fprintf(stderr, "%40s\r", "");
-    }
+                         cli_number(args, "--token-budget", 0));
     tsink_device_stats stats;
     tsink_device_get_stats(session.device, &stats);
     (args->json ? print_json : print_report)(&report, &session, &stats);

@@ -5,8 +5,10 @@
 #include "host/instance/capacity.h"
 #include "host/runner/runner_private.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     RING_PLACES = 8,
@@ -215,9 +217,9 @@ static void start(replay *run, uint64_t token_budget)
     }
 }
 
-cli_replay_report cli_replay_trace(cli_session *session, uint64_t steps, uint64_t token_budget,
-                                   void (*progress)(uint64_t done, uint64_t steps))
+cli_replay_report cli_replay_trace(cli_session *session, uint64_t steps, uint64_t token_budget)
 {
+    const bool is_watched = isatty(STDERR_FILENO) != 0;
     replay run = {.session = session};
     start(&run, token_budget);
     const uint64_t fitting = tsink_max(WINDOW_BYTES / run.record_bytes, 1);
@@ -231,11 +233,16 @@ cli_replay_report cli_replay_trace(cli_session *session, uint64_t steps, uint64_
         }
         cli_must(session, tsink_instance_wait(session->instance, NULL, &session->error));
         for (uint64_t i = 0; i < count; i++) {
-            if (progress != NULL && run.report.steps % PROGRESS_STEPS == 0) {
-                progress(run.report.steps, steps);
+            if (is_watched && run.report.steps % PROGRESS_STEPS == 0) {
+                /* The cursor goes back, so that a message would overwrite the line. */
+                fprintf(stderr, "step %" PRIu64 " of %" PRIu64 " (%.0f%%)\r", run.report.steps,
+                        steps, 100 * (double)run.report.steps / (double)steps);
             }
             judge_step(&run, records + i * run.record_bytes);
         }
+    }
+    if (is_watched) {
+        fprintf(stderr, "%40s\r", "");
     }
     return run.report;
 }

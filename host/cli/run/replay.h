@@ -26,8 +26,7 @@ typedef struct cli_replay_report {
 } cli_replay_report;
 
 /* Feeds the session's trace to each node of its case whose operator declares attention's ports.
- * A `token_budget` of 0 is all that the query holds. `progress` may be null. */
-cli_replay_report cli_replay_trace(cli_session *session, uint64_t steps, uint64_t token_budget,
-                                   void (*progress)(uint64_t done, uint64_t steps));
+ * A `token_budget` of 0 is all that the query holds. A terminal is shown the progress. */
+cli_replay_report cli_replay_trace(cli_session *session, uint64_t steps, uint64_t token_budget);
 
 #endif
