@@ -23,7 +23,7 @@ PyObject *core_text(const char *text);
 /* Appends `item` and gives up the reference to it. False if either has failed. */
 bool core_append(PyObject *list, PyObject *item);
 
-/* A tuple of the strings up to the first null. Takes null. */
+/* A list of the strings up to the first null. Takes null. */
 PyObject *core_texts(const char *const *texts);
 
 /* Nodes that borrow from the tuples of tilesink/_node.py, and from `arena`. */

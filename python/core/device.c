@@ -121,7 +121,7 @@ static PyObject *close_device(session *self, PyObject *unused)
 static PyObject *operator(session *self, PyObject *op_type)
 {
     const char *text = PyBytes_AsString(op_type);
-    return text != NULL && usable(self) ? core_operator(self->registry, text) : NULL;
+    return text != NULL ? core_operator(self->registry, text) : NULL;
 }
 
 static PyObject *stats(session *self, PyObject *unused)

@@ -50,13 +50,12 @@ bool core_append(PyObject *list, PyObject *item)
 PyObject *core_texts(const char *const *texts)
 {
     PyObject *list = PyList_New(0);
-    bool good = list != NULL;
-    for (; good && texts != NULL && *texts != NULL; texts++) {
-        good = core_append(list, core_text(*texts));
+    for (; list != NULL && texts != NULL && *texts != NULL; texts++) {
+        if (!core_append(list, core_text(*texts))) {
+            Py_CLEAR(list);
+        }
     }
-    PyObject *tuple = good ? PyList_AsTuple(list) : NULL;
-    Py_XDECREF(list);
-    return tuple;
+    return list;
 }
 
 static PyObject *number(PyObject *module, PyObject *arguments)
@@ -82,13 +81,6 @@ static PyObject *dtype(PyObject *module, PyObject *arguments)
     return PyArg_ParseTuple(arguments, "i", &type)
                ? Py_BuildValue("sI", tsink_dtype_name(type), tsink_dtype_bits(type))
                : NULL;
-}
-
-static PyObject *operator(PyObject *module, PyObject *arguments)
-{
-    (void)module;
-    const char *op_type = NULL;
-    return PyArg_ParseTuple(arguments, "y", &op_type) ? core_operator(NULL, op_type) : NULL;
 }
 
 static PyObject *platform(PyObject *module, PyObject *arguments)
@@ -263,9 +255,9 @@ static PyObject *load(PyObject *module, PyObject *arguments)
     {                                   \
 #name, name, METH_VARARGS, NULL \
     }
-static PyMethodDef calls[] = {CALL(number), CALL(dtype), CALL(operator), CALL(platform),
-                              CALL(build),  CALL(check), CALL(preamble), CALL(rebase),
-                              CALL(save),   CALL(load),  CALL(figures),  {0}};
+static PyMethodDef calls[] = {
+    CALL(number), CALL(dtype), CALL(platform), CALL(build),   CALL(check), CALL(preamble),
+    CALL(rebase), CALL(save),  CALL(load),     CALL(figures), {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tilesink._core", .m_size = -1,
                                  .m_methods = calls};
@@ -277,7 +269,9 @@ PyObject *PyInit__core(void)
     if (module != NULL &&
         (!core_add_arrays(module) || !core_add_device(module) ||
          PyModule_AddStringConstant(module, "VERSION", tsink_version()) != 0 ||
-         PyModule_AddStringConstant(module, "DEFAULT_PLATFORM", TSINK_DEFAULT_PLATFORM) != 0)) {
+         PyModule_AddStringConstant(module, "DEFAULT_PLATFORM", TSINK_DEFAULT_PLATFORM) != 0 ||
+         PyModule_AddIntMacro(module, TSINK_FAULT_OVERLAP) != 0 ||
+         PyModule_AddIntMacro(module, TSINK_FAULT_NEEDS_PORT) != 0)) {
         Py_CLEAR(module);
     }
     return module;

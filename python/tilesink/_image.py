@@ -86,6 +86,6 @@ def build(nodes: Node | Sequence[Node], base: int = 0x100000000) -> Image:
         if use.array and use.array.device_type in HOST:  # No host address gets into an image.
             use.address, use.constant = 0, not (use.refreshed or use.is_output)
 
-    description = Description(nodes, _core.operator, locate, place)
+    description = Description(nodes, _core.Session().operator, locate, place)
     bundle = len(nodes) != 1 or any(use.form.shape != use.form.largest for use in uses)
     return Image(_core.build(description.tuples, fit(base, "base", 64), bundle))

@@ -7,15 +7,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ._array import HOST
-from ._core import Array
+from ._core import TSINK_FAULT_NEEDS_PORT, TSINK_FAULT_OVERLAP, Array
 from ._errors import TilesinkError, fit
 from ._node import Description, Extent, Form, Node, Use
 from ._queue import Mirror
 
 if TYPE_CHECKING:
     from ._device import Device
-
-_PORT_AS_LIMIT = 38, 43  # TSINK_FAULT_OVERLAP and _NEEDS_PORT, whose other port the message names.
 
 
 @dataclass(eq=False)
@@ -115,7 +113,8 @@ class Slots:
             if code:
                 error.step, error.fault, error.found, error.limit = step or None, code, found, limit
                 error.index = index if index >= 0 else None
-            if code in _PORT_AS_LIMIT:
+            # Their limit is another port, which the message names.
+            if code in (TSINK_FAULT_OVERLAP, TSINK_FAULT_NEEDS_PORT):
                 error.found = error.limit = None
             if 0 < group <= 3 and position < len(names := self._names[error.node][group - 1]):
                 error.port = names[position]
