@@ -216,6 +216,25 @@ TEST(a_hostile_name_stays_text)
     CHECK_CONTAINS(RUN(1, "tilesink diff --json %s %s", path, other).out, "\\u001B[2J");
 }
 
+TEST(only_well_formed_utf8_is_printed_as_it_is)
+{
+    static const char *const names[][2] = {
+        {"\xc3\xa9\xe4\xb8\xad\xf4\x8f\xbf\xbd", "\"\xc3\xa9\xe4\xb8\xad\xf4\x8f\xbf\xbd\""},
+        {"\xc3\xa9\xff", "\"\xc3\xa9\\xff\""},
+        {"\xe4\xb8", "\"\\xe4\\xb8\""},                   /* Cut short. */
+        {"\xc0\xbc", "\"\\xc0\\xbc\""},                   /* An overlong '<'. */
+        {"\xed\xa0\x80", "\"\\xed\\xa0\\x80\""},          /* A surrogate. */
+        {"\xf4\x90\x80\x80", "\"\\xf4\\x90\\x80\\x80\""}, /* Past U+10FFFF. */
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const tsink_image image = image_of_node(&(tsink_node){.op_type = names[i][0]},
+                                                &(tsink_placement){4096, .platform_info = 8});
+        const char *path = image_save("image", &image, 0);
+        CHECK_CONTAINS(RUN(0, "LC_ALL=C tilesink inspect %s", path).out, names[i][1]);
+        parse_json(RUN(0, "tilesink inspect --json %s", path).out);
+    }
+}
+
 TEST(the_commands_in_the_docs_run_and_draw_their_map)
 {
     const char *image = test_temp_path("attention.img");
