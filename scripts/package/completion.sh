@@ -7,7 +7,7 @@ _tilesink() {
         choices="--help --version $("$program" --help 2>/dev/null |
             sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p')"
     elif [[ $previous == --device ]]; then
-        choices="cpu host arm cuda"
+        choices="cpu host arm cuda ascend"
     elif [[ $word == -* ]]; then
         choices=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null |
             sed -n '/^Options:/,/^$/s/^  .\{4\}\(--[a-z-]*\).*/\1/p')
