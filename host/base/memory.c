@@ -36,13 +36,6 @@ void *tsink_alloc_image(size_t bytes)
     return allocate(bytes, TSINK_BASE_ALIGNMENT);
 }
 
-char *tsink_strdup(const char *string)
-{
-    const size_t bytes = strlen(string) + 1;
-    char *copy = allocate(bytes, _Alignof(max_align_t));
-    return copy != NULL ? memcpy(copy, string, bytes) : NULL;
-}
-
 void *tsink_grow(void *items, size_t *capacity, size_t need, size_t item_bytes)
 {
     if (items != NULL && need <= *capacity) {

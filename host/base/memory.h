@@ -13,8 +13,6 @@ void *tsink_alloc(size_t count, size_t item_bytes);
 /* Not zeroed, and aligned to be the base of an image. */
 void *tsink_alloc_image(size_t bytes);
 
-char *tsink_strdup(const char *string);
-
 /* Returns `items`, or its contents in a larger array with room for `need`; then `items` is freed
  * and *capacity updated. On failure `items` stays. New items are zeroed. */
 void *tsink_grow(void *items, size_t *capacity, size_t need, size_t item_bytes);

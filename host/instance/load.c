@@ -49,12 +49,13 @@ static tsink_status renew(tsink_instance *instance, tsink_error *error)
         status = tsink_instance_admit(instance->device,
                                       tsink_instance_at(instance, header->task.op_type), error);
     }
-    bool named = tsink_word_names_reserve(&instance->words, extents);
-    for (uint32_t i = 0; named && i < extents; i++) {
-        named = tsink_word_names_add(&instance->words, tsink_root_extent_names(root)[i].text,
-                                     root->table_words - extents + i);
+    for (uint32_t i = 0; status == TSINK_OK && i < extents; i++) {
+        if (!tsink_word_names_add(&instance->words, tsink_root_extent_names(root)[i].text,
+                                  root->table_words - extents + i)) {
+            return TSINK_OUT_OF_MEMORY(error);
+        }
     }
-    return named ? status : TSINK_OUT_OF_MEMORY(error);
+    return status;
 }
 
 tsink_status tsink_instance_load(tsink_device *device, const tsink_image *image,

@@ -3,49 +3,45 @@
 #include "host/base/hash.h"
 #include "host/base/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-typedef struct tsink_word_name {
-    char *name; /* Null: a free place. */
+typedef struct named_word {
+    tsink_hashed hashed;
     uint32_t word;
-} place;
+    char name[];
+} named_word;
 
-static place *place_of(const tsink_word_names *names, const char *name)
+static bool has_name(const void *item, const void *name)
 {
-    size_t index = tsink_hash(name, strlen(name)) % names->size;
-    while (names->places[index].name != NULL && strcmp(names->places[index].name, name) != 0) {
-        index = (index + 1) % names->size;
-    }
-    return &names->places[index];
-}
-
-bool tsink_word_names_reserve(tsink_word_names *names, size_t count)
-{
-    names->places = tsink_alloc(2 * count + 1, sizeof(place));
-    names->size = names->places != NULL ? 2 * count + 1 : 0;
-    return names->places != NULL;
+    return strcmp(((const named_word *)item)->name, name) == 0;
 }
 
 bool tsink_word_names_add(tsink_word_names *names, const char *name, uint32_t word)
 {
-    place *found = place_of(names, name);
-    *found = (place){found->name != NULL ? found->name : tsink_strdup(name), word};
-    return found->name != NULL;
+    const size_t length = strlen(name);
+    named_word *added = tsink_alloc(1, sizeof *added + length + 1);
+    if (added != NULL) {
+        added->hashed.hash = tsink_hash(name, length);
+        added->word = word;
+        memcpy(added->name, name, length + 1);
+        *tsink_hashed_find(&names->root, added->hashed.hash, name, has_name) = &added->hashed;
+    }
+    return added != NULL;
 }
 
 uint32_t tsink_word_names_find(const tsink_word_names *names, const char *name)
 {
-    const place *found = names->size != 0 ? place_of(names, name) : NULL;
-    return found != NULL && found->name != NULL ? found->word : TSINK_NO_WORD;
+    tsink_hashed *root = names->root;
+    const void *found = *tsink_hashed_find(&root, tsink_hash(name, strlen(name)), name, has_name);
+    return found != NULL ? ((const named_word *)found)->word : TSINK_NO_WORD;
 }
 
 void tsink_word_names_release(tsink_word_names *names)
 {
-    for (size_t i = 0; i < names->size; i++) {
-        tsink_free(names->places[i].name);
+    while (names->root != NULL) {
+        tsink_free(tsink_hashed_remove(&names->root));
     }
-    tsink_free(names->places);
-    *names = (tsink_word_names){0};
 }
 
 /* Reads `sign` and a number of up to 9 digits, if they come next, and any spaces. */
@@ -57,12 +53,8 @@ static uint32_t read_term(const char **text, char sign, uint32_t absent)
     if (**text != sign || digits == 0 || digits > 9) {
         return absent;
     }
-    uint32_t number = 0;
-    for (size_t i = 0; i < digits; i++) {
-        number = number * 10 + (uint32_t)(at[i] - '0');
-    }
     *text = at + digits + strspn(at + digits, " ");
-    return number;
+    return (uint32_t)strtoul(at, NULL, 10);
 }
 
 tsink_status tsink_extent_parse(const char *text, tsink_extent_name *out_name,

@@ -7,14 +7,12 @@
 
 #define TSINK_NO_WORD UINT32_MAX
 
-/* An open hash table that is never more than half full. It starts zeroed, and owns its strings. */
+/* It starts zeroed, and owns its strings. */
 typedef struct tsink_word_names {
-    struct tsink_word_name *places;
-    size_t size;
+    struct tsink_hashed *root;
 } tsink_word_names;
 
-/* Both return false when out of memory. Make room once, for all that will be added. */
-bool tsink_word_names_reserve(tsink_word_names *names, size_t count);
+/* The name must be new. False when out of memory. */
 bool tsink_word_names_add(tsink_word_names *names, const char *name, uint32_t word);
 
 uint32_t tsink_word_names_find(const tsink_word_names *names, const char *name);

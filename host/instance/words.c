@@ -135,8 +135,7 @@ tsink_status tsink_bind_words(tsink_packing *packing, tsink_error *error)
         tsink_alloc(refreshed + TSINK_MAX_EXTENTS, sizeof *packing->first_values);
     binder at = {packing, packing->words, packing->axes, error};
     tsink_status status =
-        packing->words != NULL && packing->axes != NULL && packing->first_values != NULL &&
-                tsink_word_names_reserve(&packing->names, refreshed + TSINK_MAX_EXTENTS)
+        packing->words != NULL && packing->axes != NULL && packing->first_values != NULL
             ? TSINK_OK
             : TSINK_OUT_OF_MEMORY(error);
     for (uint32_t i = 0; i < count && status == TSINK_OK; i++) {

@@ -9,25 +9,18 @@
 #include <string.h>
 
 typedef struct entry {
+    tsink_hashed hashed;
     tsink_parsed parsed;
-    struct entry *next;
-    uint64_t hash;
     bool ready;             /* Otherwise a thread is parsing for it, outside the lock. */
     tsink_context *context; /* The parse context, whose output owns the compile info. */
     char strings[];
 } entry;
 
-typedef struct bucket {
-    entry *first;
-} bucket;
-
 struct tsink_parse_cache {
     const tsink_registry *registry;
     pthread_mutex_t lock;
     pthread_cond_t parse_ended;
-    bucket *buckets;
-    size_t bucket_count; /* A power of two. */
-    size_t entry_count;
+    tsink_hashed *entries;
 };
 
 tsink_status tsink_parse_cache_create(const tsink_registry *registry, tsink_parse_cache **out_cache,
@@ -36,16 +29,12 @@ tsink_status tsink_parse_cache_create(const tsink_registry *registry, tsink_pars
     if (out_cache == NULL) {
         return TSINK_NULL_ARGUMENT(error, "out_cache");
     }
-    const size_t bucket_count = 16;
     tsink_parse_cache *cache = tsink_alloc(1, sizeof *cache);
-    bucket *buckets = tsink_alloc(bucket_count, sizeof *buckets);
-    if (cache == NULL || buckets == NULL) {
-        tsink_free(cache);
-        tsink_free(buckets);
+    if (cache == NULL) {
         return TSINK_OUT_OF_MEMORY(error);
     }
-    *cache = (tsink_parse_cache){
-        registry, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, buckets, bucket_count, 0};
+    *cache =
+        (tsink_parse_cache){registry, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL};
     *out_cache = cache;
     return TSINK_OK;
 }
@@ -61,15 +50,11 @@ void tsink_parse_cache_destroy(tsink_parse_cache *cache)
     if (cache == NULL) {
         return;
     }
-    for (size_t i = 0; i < cache->bucket_count; i++) {
-        for (entry *item = cache->buckets[i].first, *next; item != NULL; item = next) {
-            next = item->next;
-            entry_free(item);
-        }
+    while (cache->entries != NULL) {
+        entry_free(tsink_hashed_remove(&cache->entries));
     }
     pthread_cond_destroy(&cache->parse_ended);
     pthread_mutex_destroy(&cache->lock);
-    tsink_free(cache->buckets);
     tsink_free(cache);
 }
 
@@ -93,42 +78,14 @@ static bool same_key(const tsink_kernel_key *a, const tsink_kernel_key *b)
            memcmp(&a->platform, &b->platform, sizeof a->platform) == 0;
 }
 
-/* The link that holds the key's entry, or the null that ends its bucket. */
-static entry **find(const tsink_parse_cache *cache, const tsink_kernel_key *key, uint64_t hash)
+static bool has_key(const void *item, const void *key)
 {
-    entry **link = &cache->buckets[hash & (cache->bucket_count - 1)].first;
-    while (*link != NULL && ((*link)->hash != hash || !same_key(&(*link)->parsed.key, key))) {
-        link = &(*link)->next;
-    }
-    return link;
-}
-
-static bool double_buckets(tsink_parse_cache *cache)
-{
-    const size_t count = cache->bucket_count * 2;
-    bucket *buckets = tsink_alloc(count, sizeof *buckets);
-    if (buckets == NULL) {
-        return false;
-    }
-    for (size_t i = 0; i < cache->bucket_count; i++) {
-        for (entry *item = cache->buckets[i].first, *next; item != NULL; item = next) {
-            next = item->next;
-            item->next = buckets[item->hash & (count - 1)].first;
-            buckets[item->hash & (count - 1)].first = item;
-        }
-    }
-    tsink_free(cache->buckets);
-    cache->buckets = buckets;
-    cache->bucket_count = count;
-    return true;
+    return same_key(&((const entry *)item)->parsed.key, key);
 }
 
 /* Returns null when out of memory. */
-static entry *insert(tsink_parse_cache *cache, const tsink_kernel_key *key, uint64_t hash)
+static entry *entry_create(const tsink_kernel_key *key, uint64_t hash)
 {
-    if (cache->entry_count == cache->bucket_count && !double_buckets(cache)) {
-        return NULL;
-    }
     const size_t name_bytes = strlen(key->name) + 1;
     const size_t json_bytes = strlen(key->json) + 1;
     entry *item = tsink_alloc(1, sizeof *item + name_bytes + json_bytes);
@@ -136,9 +93,7 @@ static entry *insert(tsink_parse_cache *cache, const tsink_kernel_key *key, uint
         item->parsed.key = *key;
         item->parsed.key.name = memcpy(item->strings, key->name, name_bytes);
         item->parsed.key.json = memcpy(item->strings + name_bytes, key->json, json_bytes);
-        item->hash = hash;
-        *find(cache, key, hash) = item;
-        cache->entry_count++;
+        item->hashed.hash = hash;
     }
     return item;
 }
@@ -195,15 +150,15 @@ parse(const tsink_registry *registry, const tsink_node *node, entry *item, tsink
 static entry *claim(tsink_parse_cache *cache, const tsink_kernel_key *key, bool *out_is_new)
 {
     const uint64_t hash = key_hash(key);
-    entry *item;
+    tsink_hashed **link;
     pthread_mutex_lock(&cache->lock);
-    while ((item = *find(cache, key, hash)) != NULL && !item->ready) {
+    while (*(link = tsink_hashed_find(&cache->entries, hash, key, has_key)) != NULL &&
+           !((const entry *)*link)->ready) {
         pthread_cond_wait(&cache->parse_ended, &cache->lock);
     }
-    *out_is_new = item == NULL;
-    if (item == NULL) {
-        item = insert(cache, key, hash);
-    }
+    *out_is_new = *link == NULL;
+    entry *item = *link != NULL ? (entry *)*link : entry_create(key, hash);
+    *link = (tsink_hashed *)item;
     pthread_mutex_unlock(&cache->lock);
     return item;
 }
@@ -213,8 +168,8 @@ static void end_parse(tsink_parse_cache *cache, entry *item, bool succeeded)
     pthread_mutex_lock(&cache->lock);
     item->ready = succeeded;
     if (!succeeded) {
-        *find(cache, &item->parsed.key, item->hash) = item->next;
-        cache->entry_count--;
+        tsink_hashed_remove(
+            tsink_hashed_find(&cache->entries, item->hashed.hash, &item->parsed.key, has_key));
     }
     pthread_cond_broadcast(&cache->parse_ended);
     pthread_mutex_unlock(&cache->lock);

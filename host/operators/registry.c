@@ -77,7 +77,6 @@ void tsink_library_free(tsink_library *library)
     if (library->handle != NULL) {
         library->close(library->handle);
     }
-    tsink_free(library->path);
     tsink_free(library);
 }
 

@@ -14,16 +14,11 @@ static tsink_status load(tsink_registry *registry, const char *path, tsink_libra
                          tsink_error *error)
 {
     /* Absolute, so that the loader searches nowhere else and a worker opens the same file. */
-    char absolute[PATH_MAX];
-    if (realpath(path, absolute) == NULL) {
+    if (realpath(path, library->path) == NULL) {
         return TSINK_FAIL(error, TSINK_ERR_IO, "%s", strerror(errno));
     }
-    library->path = tsink_strdup(absolute);
-    if (library->path == NULL) {
-        return TSINK_OUT_OF_MEMORY(error);
-    }
     const char *cause = NULL;
-    const tsink_plugin *plugin = tsink_plugin_open(absolute, &library->handle, &cause);
+    const tsink_plugin *plugin = tsink_plugin_open(library->path, &library->handle, &cause);
     if (plugin == NULL) {
         return TSINK_FAIL(error, cause == tsink_plugin_newer ? TSINK_ERR_VERSION : TSINK_ERR_IO,
                           "%s", cause);

@@ -10,7 +10,7 @@
 /* A loaded plug-in. The list only grows, and is in order of loading. */
 typedef struct tsink_library {
     struct tsink_library *_Atomic next;
-    char *path; /* Absolute. */
+    char path[PATH_MAX]; /* Absolute. */
     void *handle;
     const char *stamp; /* What tilesink-compile put in all the files of one run; otherwise null. */
     int (*close)(void *handle); /* Through a pointer, so that a registry alone links no loader. */

@@ -221,7 +221,7 @@ TEST(the_accessors_give_null_for_missing_slots_and_a_foreign_platform)
     }
 }
 
-/* Enough kernels for the cache's table to grow twice. */
+/* Enough kernels for the cache's tree to be several levels deep. */
 static tsink_status tile_40_kernels(void)
 {
     for (int i = 0; i < 40; i++) {
