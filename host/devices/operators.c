@@ -71,10 +71,16 @@ static tsink_status find_program(tsink_device *device, const tsink_operator *op,
     return status;
 }
 
-tsink_status tsink_device_check_operator(tsink_device *device, const tsink_operator *op,
-                                         tsink_error *error)
+tsink_status tsink_device_take_operator(tsink_device *device, const char *op_type,
+                                        tsink_error *error)
 {
+    const tsink_operator *op = NULL;
     const void *program = NULL;
+    const tsink_status status = tsink_registry_find(device->registry, op_type, &op, error);
+    if (status != TSINK_OK) {
+        return status;
+    }
+    tsink_registry_pin(device->registry, op);
     return find_program(device, op, &program, error);
 }
 

@@ -56,9 +56,9 @@ static inline bool tsink_device_is_lost(tsink_device *device)
 tsink_status tsink_device_load(tsink_device *device, const tsink_library *library,
                                const void **out_program, tsink_error *error);
 
-/* Refuses, by name, an operator that cannot run there. */
-tsink_status tsink_device_check_operator(tsink_device *device, const tsink_operator *op,
-                                         tsink_error *error);
+/* Refuses, by name, an operator that is unknown or cannot run there. Pins it in the registry. */
+tsink_status tsink_device_take_operator(tsink_device *device, const char *op_type,
+                                        tsink_error *error);
 
 /* Readies the device for the operators of an image: a host copy that is about to be uploaded. */
 tsink_status tsink_device_admit(tsink_device *device, const tsink_preamble *image,

@@ -39,16 +39,11 @@ tsink_status tsink_bundle_build(const tsink_registry *registry, const tsink_node
 {
     tsink_node_set set = {.registry = registry};
     tsink_packing packing = {0};
-    tsink_status status = tsink_node_set_complete(&set, nodes, node_count, NULL, error);
-    if (status == TSINK_OK) {
-        status = tsink_node_set_reserve(&set, TSINK_DEFAULT_TILING_CAPACITY, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_packing_plan(&set, true, NULL, &packing, error);
-    }
-    if (status == TSINK_OK) {
-        status = write_checked(&packing, base, buffer, buffer_bytes, out_info, error);
-    }
+    const tsink_status status =
+        TSINK_STEPS(tsink_node_set_complete(&set, nodes, node_count, NULL, error),
+                    tsink_node_set_reserve(&set, TSINK_DEFAULT_TILING_CAPACITY, error),
+                    tsink_packing_plan(&set, true, NULL, &packing, error),
+                    write_checked(&packing, base, buffer, buffer_bytes, out_info, error));
     tsink_packing_release(&packing);
     tsink_node_set_release(&set);
     return status;
@@ -59,14 +54,10 @@ tsink_status tsink_node_build(const tsink_registry *registry, const tsink_node *
                               tsink_image_info *out_info, tsink_error *error)
 {
     tsink_node_set set = {.registry = registry};
-    tsink_status status = tsink_node_set_complete(&set, node, 1, placement, error);
-    if (status == TSINK_OK) {
-        status = tsink_node_set_reserve(&set, TSINK_DEFAULT_TILING_CAPACITY, error);
-    }
-    if (status == TSINK_OK) {
-        status =
-            tsink_image_build(&set.items[0].node, placement, buffer, buffer_bytes, out_info, error);
-    }
+    const tsink_status status = TSINK_STEPS(
+        tsink_node_set_complete(&set, node, 1, placement, error),
+        tsink_node_set_reserve(&set, TSINK_DEFAULT_TILING_CAPACITY, error),
+        tsink_image_build(&set.items[0].node, placement, buffer, buffer_bytes, out_info, error));
     tsink_node_set_release(&set);
     return status;
 }

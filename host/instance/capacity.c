@@ -6,7 +6,6 @@
 #include "host/devices/devices.h"
 #include "host/devices/queue_private.h"
 #include "host/instance/node_set.h"
-#include "host/operators/registry_private.h"
 #include "layout/build/writer.h"
 
 #include <string.h>
@@ -47,18 +46,13 @@ static tsink_status queue_trial(tsink_device *device, const tsink_completed *ite
                            : TSINK_OUT_OF_MEMORY(error);
     if (status == TSINK_OK) {
         tsink_write(&node, &placement, &mode, &at, image);
-        status = tsink_device_admit(device, (const tsink_preamble *)image, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_device_copy_in(device, placement.base, image, at.upload_bytes, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_device_launch(
-            device, &(tsink_launch){.base = placement.base, .kind = TSINK_LAUNCH_TILING}, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_device_copy_out(device, &attempt->outbox, placement.base + at.outbox,
-                                       sizeof attempt->outbox, error);
+        const tsink_launch launch = {.base = placement.base, .kind = TSINK_LAUNCH_TILING};
+        status =
+            TSINK_STEPS(tsink_device_admit(device, (const tsink_preamble *)image, error),
+                        tsink_device_copy_in(device, placement.base, image, at.upload_bytes, error),
+                        tsink_device_launch(device, &launch, error),
+                        tsink_device_copy_out(device, &attempt->outbox, placement.base + at.outbox,
+                                              sizeof attempt->outbox, error));
     }
     tsink_device_free(device, placement.base, NULL);
     tsink_free(image);
@@ -80,11 +74,10 @@ static tsink_status judge_trial(tsink_node_set *set, uint32_t index, trial *atte
     if (fault->code != TSINK_FAULT_NONE && set->device != NULL) {
         set->device->refusal = *fault;
     }
-    tsink_status status = tsink_fault_word(fault, &item->node, item->key.op, 0, error);
-    if (status == TSINK_OK) {
-        status = tsink_result_read(&attempt->outbox, sizeof attempt->outbox + attempt->tiling_bytes,
-                                   &result, error);
-    }
+    const tsink_status status = TSINK_STEPS(
+        tsink_fault_word(fault, &item->node, item->key.op, 0, error),
+        tsink_result_read(&attempt->outbox, sizeof attempt->outbox + attempt->tiling_bytes, &result,
+                          error));
     if (status == TSINK_OK) {
         set->capacities[index].tiling_bytes = result.tiling_bytes;
         memcpy(set->capacities[index].workspace_bytes, result.workspace_bytes,
@@ -152,7 +145,7 @@ tsink_status tsink_node_set_reserve(tsink_node_set *set, uint64_t least_tiling_b
                                          : TSINK_DEFAULT_TILING_CAPACITY;
         }
     }
-    status = status == TSINK_OK ? run_trials(set, host, trials, error) : status;
+    status = TSINK_STEPS(status, run_trials(set, host, trials, error));
     for (uint32_t i = 0; i < set->count && status == TSINK_OK; i++) {
         tsink_completed *item = &set->items[i];
         if (item->key.op != NULL && item->node.capacity == NULL) {
@@ -178,13 +171,10 @@ tsink_status tsink_worst_case(const tsink_registry *registry, tsink_device *devi
     tsink_node unreserved = *node;
     const tsink_operator *op = NULL;
     unreserved.capacity = NULL;
-    tsink_status status = tsink_node_set_complete(&set, &unreserved, 1, NULL, error);
-    if (status == TSINK_OK) {
-        status = tsink_registry_find(registry, node->op_type, &op, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_node_set_reserve(&set, 0, error);
-    }
+    const tsink_status status =
+        TSINK_STEPS(tsink_node_set_complete(&set, &unreserved, 1, NULL, error),
+                    tsink_registry_find(registry, node->op_type, &op, error),
+                    tsink_node_set_reserve(&set, 0, error));
     if (status == TSINK_OK) {
         *out_capacity = set.capacities[0];
     }

@@ -4,20 +4,8 @@
 #include "host/devices/queue_private.h"
 #include "host/instance/instance_private.h"
 #include "host/instance/packing.h"
-#include "host/operators/registry_private.h"
 
 #include <inttypes.h>
-
-tsink_status tsink_instance_admit(tsink_device *device, const char *op_type, tsink_error *error)
-{
-    const tsink_operator *op = NULL;
-    const tsink_status status = tsink_registry_find(device->registry, op_type, &op, error);
-    if (status != TSINK_OK) {
-        return status;
-    }
-    tsink_registry_pin(device->registry, op);
-    return tsink_device_check_operator(device, op, error);
-}
 
 tsink_status tsink_instance_begin(tsink_device *device, uint64_t upload_bytes, uint64_t total_bytes,
                                   tsink_instance **out_instance, tsink_error *error)
@@ -36,13 +24,9 @@ tsink_status tsink_instance_begin(tsink_device *device, uint64_t upload_bytes, u
 tsink_status tsink_instance_finish(tsink_instance *instance, tsink_status status,
                                    tsink_instance **out_instance, tsink_error *error)
 {
-    if (status == TSINK_OK) {
-        status = tsink_device_admit(instance->device, instance->image, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_device_copy_in(instance->device, instance->base, instance->image,
-                                      instance->image->upload_bytes, error);
-    }
+    status = TSINK_STEPS(status, tsink_device_admit(instance->device, instance->image, error),
+                         tsink_device_copy_in(instance->device, instance->base, instance->image,
+                                              instance->image->upload_bytes, error));
     if (status != TSINK_OK) {
         tsink_instance_destroy(instance);
         return status;
@@ -87,25 +71,15 @@ tsink_status tsink_instance_place(tsink_device *device, const tsink_node *nodes,
     tsink_instance *instance = NULL;
     tsink_status status = tsink_node_set_complete(&set, nodes, node_count, placement, error);
     for (uint32_t i = 0; i < node_count && status == TSINK_OK; i++) {
-        status = tsink_node_set_blame(&set, i,
-                                      tsink_instance_admit(device, nodes[i].op_type, error), error);
+        status = tsink_node_set_blame(
+            &set, i, tsink_device_take_operator(device, nodes[i].op_type, error), error);
     }
-    if (status == TSINK_OK) {
-        status = tsink_node_set_reserve(&set, TSINK_DEFAULT_TILING_CAPACITY, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_packing_plan(&set, tsink_needs_bundle(&set), NULL, &packing, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_instance_begin(device, packing.upload_bytes, packing.total_bytes, &instance,
-                                      error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_packing_check_base(&packing, instance->base, error);
-    }
-    if (status == TSINK_OK) {
-        status = keep(instance, &set, &packing, error);
-    }
+    status = TSINK_STEPS(
+        status, tsink_node_set_reserve(&set, TSINK_DEFAULT_TILING_CAPACITY, error),
+        tsink_packing_plan(&set, tsink_needs_bundle(&set), NULL, &packing, error),
+        tsink_instance_begin(device, packing.upload_bytes, packing.total_bytes, &instance, error),
+        tsink_packing_check_base(&packing, instance->base, error),
+        keep(instance, &set, &packing, error));
     if (status == TSINK_OK) {
         instance->placement = placement != NULL ? *placement : instance->placement;
         tsink_packing_write(&packing, instance->base, true, (uint8_t *)instance->image);

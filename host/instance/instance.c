@@ -161,7 +161,7 @@ tsink_status tsink_instance_locate(tsink_instance *instance, uint32_t node,
     const tsink_preamble *root = instance->image;
     const tsink_header *header = tsink_root_node(root, node);
     const tsink_header *leader = tsink_root_node(root, tsink_root_leader(root, node));
-    const tsink_context *context = tsink_instance_at(instance, header->task.context);
+    const tsink_context *context = tsink_instance_walk(instance, node).context;
     const tsink_tiling_data *tiling = &tsink_header_outbox(leader)->tiling_data;
     *out_places = (tsink_node_places){
         .context = {header->task.context,

@@ -5,6 +5,7 @@
 #include "host/instance/instance.h"
 #include "host/instance/word_names.h"
 #include "host/operators/parse_cache.h"
+#include "layout/walk/step.h"
 
 struct tsink_instance {
     tsink_device *device;
@@ -23,9 +24,6 @@ struct tsink_instance {
     bool has_workspace;
 };
 
-/* Refuses an operator that is unknown or cannot run on the device. */
-tsink_status tsink_instance_admit(tsink_device *device, const char *op_type, tsink_error *error);
-
 /* An instance with room for its image on both sides. Write `image` for `base`, and in any case
  * finish. */
 tsink_status tsink_instance_begin(tsink_device *device, uint64_t upload_bytes, uint64_t total_bytes,
@@ -36,21 +34,19 @@ tsink_status tsink_instance_begin(tsink_device *device, uint64_t upload_bytes, u
 tsink_status tsink_instance_finish(tsink_instance *instance, tsink_status status,
                                    tsink_instance **out_instance, tsink_error *error);
 
-/* The host's copy of what lies at a device address within the image. */
-static inline void *tsink_instance_at(const tsink_instance *instance, uint64_t address)
+/* At a node of the host's copy. */
+static inline tsink_walk tsink_instance_walk(const tsink_instance *instance, uint32_t node)
 {
-    return (uint8_t *)instance->image + (address - instance->image->base);
+    return tsink_walk_node(&(tsink_image){.data = instance->image}, node);
 }
 
 /* Refuses a null instance, or nodes that it lacks. */
 tsink_status tsink_instance_check_nodes(const tsink_instance *instance, uint32_t first,
                                         uint32_t count, tsink_error *error);
 
-/* The bytes of a node's outbox with its tiling bytes. */
-uint64_t tsink_instance_outbox_bytes(const tsink_instance *instance, uint32_t node);
-
-/* Queues a copy of them, for tsink_result_read after the next wait. */
-tsink_status tsink_instance_fetch(tsink_instance *instance, uint32_t node, void *outbox,
-                                  tsink_error *error);
+/* As tsink_instance_read, for a node that exists. It copies only the first `bytes` of the outbox
+ * and the tiling bytes, into `outbox`. */
+tsink_status tsink_instance_read_into(tsink_instance *instance, uint32_t node, tsink_outbox *outbox,
+                                      uint64_t bytes, tsink_result *out_result, tsink_error *error);
 
 #endif

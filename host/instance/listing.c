@@ -109,17 +109,17 @@ static bool fetch_values(host_copy *copy)
     return copy->status == TSINK_OK;
 }
 
-static tsink_status find_lister(const tsink_instance *instance, const tsink_header *header,
+static tsink_status find_lister(const tsink_instance *instance, const tsink_walk *node,
                                 const tsink_operator **out_op, tsink_error *error)
 {
-    const char *op_type = tsink_instance_at(instance, header->task.op_type);
+    const char *op_type = tsink_walk_follow(node, node->info->op_type);
     if (tsink_registry_find(instance->device->registry, op_type, out_op, NULL) != TSINK_OK ||
         (*out_op)->list_plan == NULL) {
         return TSINK_FAIL(error, TSINK_ERR_NOT_FOUND,
                           "op \"%.100s\" declares no list_plan, so its plan is only bytes",
                           op_type);
     }
-    if ((header->preamble.flags & TSINK_IMAGE_EXTERNAL_TILING_DATA) != 0) {
+    if ((node->header->preamble.flags & TSINK_IMAGE_EXTERNAL_TILING_DATA) != 0) {
         return TSINK_FAIL(error, TSINK_ERR_INVALID,
                           "the tiling data of op \"%.100s\" lies outside its image", op_type);
     }
@@ -130,26 +130,17 @@ static tsink_status find_lister(const tsink_instance *instance, const tsink_head
  * Both leave the caller's latest result alone. */
 static tsink_status check_plan(tsink_instance *instance, uint32_t node, tsink_error *error)
 {
-    uint8_t *fetched = instance->fetched;
-    const size_t fetched_capacity = instance->fetched_capacity;
-    instance->fetched = NULL;
-    instance->fetched_capacity = 0;
+    const tsink_launch verify = {.base = instance->image->base,
+                                 .kind = TSINK_LAUNCH_TILING,
+                                 .first_node = node,
+                                 .node_count = 1,
+                                 .flags = TSINK_LAUNCH_VERIFY | TSINK_LAUNCH_KEEP_PLANS};
+    tsink_outbox outbox;
     tsink_result result;
-    tsink_status status = tsink_instance_read(instance, node, &result, error);
-    if (status == TSINK_OK) {
-        status = tsink_device_launch(
-            instance->device,
-            &(tsink_launch){instance->image->base, TSINK_LAUNCH_TILING, node, 1,
-                            TSINK_LAUNCH_VERIFY | TSINK_LAUNCH_KEEP_PLANS, 0, 0},
-            error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_instance_read(instance, node, &result, error);
-    }
-    tsink_free(instance->fetched);
-    instance->fetched = fetched;
-    instance->fetched_capacity = fetched_capacity;
-    return status;
+    return TSINK_STEPS(
+        tsink_instance_read_into(instance, node, &outbox, sizeof outbox, &result, error),
+        tsink_device_launch(instance->device, &verify, error),
+        tsink_instance_read_into(instance, node, &outbox, sizeof outbox, &result, error));
 }
 
 tsink_status tsink_instance_list(tsink_instance *instance, uint32_t node, tsink_listing *listing,
@@ -168,14 +159,12 @@ tsink_status tsink_instance_list(tsink_instance *instance, uint32_t node, tsink_
     if (copy.status != TSINK_OK) {
         return copy.status;
     }
-    const tsink_header *leader =
-        tsink_root_node(instance->image, tsink_root_leader(instance->image, node));
-    copy.status = find_lister(instance, leader, &copy.op, error);
-    if (copy.status == TSINK_OK) {
-        copy.status = check_plan(instance, node, error);
-    }
-    if (copy.status == TSINK_OK && fetch_image(&copy, &leader->preamble) && fetch_parts(&copy) &&
-        fetch_values(&copy)) {
+    const tsink_walk leader =
+        tsink_instance_walk(instance, tsink_root_leader(instance->image, node));
+    copy.status = TSINK_STEPS(find_lister(instance, &leader, &copy.op, error),
+                              check_plan(instance, node, error));
+    if (copy.status == TSINK_OK && fetch_image(&copy, &leader.header->preamble) &&
+        fetch_parts(&copy) && fetch_values(&copy)) {
         *listing =
             (tsink_listing){.table = listing->table, .row = listing->row, .piece = listing->piece};
         copy.op->list_plan(copy.context, listing);

@@ -1,5 +1,6 @@
 /* An instance of a stored image. */
 #include "host/base/memory.h"
+#include "host/devices/queue_private.h"
 #include "host/instance/instance_private.h"
 #include "layout/check/check.h"
 #include "layout/rebase/rebase.h"
@@ -8,24 +9,20 @@
 #include <string.h>
 
 /* Fills in what version 1 lacks, and drops what a dump holds of earlier launches. */
-static void renew_node(tsink_instance *instance, tsink_header *header)
+static void renew_node(const tsink_walk *walk)
 {
-    const tsink_context *context = tsink_instance_at(instance, header->task.context);
-    const tsink_node_info *info = tsink_instance_at(instance, context->node_info);
-    const tsink_u64 *slots =
-        tsink_instance_at(instance, header->task.context + offsetof(tsink_context, slots));
+    tsink_header *header = (tsink_header *)walk->header;
     const tsink_link *link = tsink_header_links(header);
     const tsink_link *end = link + header->link_count;
     tsink_outbox *outbox = tsink_header_outbox(header);
     header->preamble.version = TSINK_FORMAT_VERSION;
-    header->op_number = tsink_op_number(tsink_instance_at(instance, header->task.op_type));
-    for (uint64_t slot = 0; slot < info->inputs + info->outputs; slot++) {
+    header->op_number = tsink_op_number(tsink_walk_follow(walk, header->task.op_type));
+    for (uint64_t slot = 0; slot < walk->info->inputs + walk->info->outputs; slot++) {
         const bool linked = link != end && link->slot == slot;
         if (linked && link++->word == TSINK_LINK_EXTERNAL_RECORD) {
             continue;
         }
-        const tsink_chain *chain = tsink_instance_at(instance, slots[slot]);
-        tsink_tensor *tensor = tsink_instance_at(instance, chain->data);
+        tsink_tensor *tensor = tsink_walk_follow(walk, tsink_walk_slot(walk, slot));
         if (linked || tensor->data.address != 0) {
             tensor->data.bytes = tsink_tensor_bytes(tensor);
         }
@@ -44,10 +41,10 @@ static tsink_status renew(tsink_instance *instance, tsink_error *error)
     root->version = TSINK_FORMAT_VERSION;
     *tsink_root_report(root) = (tsink_report){0};
     for (uint32_t node = 0; status == TSINK_OK && node < tsink_root_node_count(root); node++) {
-        tsink_header *header = (tsink_header *)tsink_root_node(root, node);
-        renew_node(instance, header);
-        status = tsink_instance_admit(instance->device,
-                                      tsink_instance_at(instance, header->task.op_type), error);
+        const tsink_walk walk = tsink_instance_walk(instance, node);
+        renew_node(&walk);
+        status = tsink_device_take_operator(instance->device,
+                                            tsink_walk_follow(&walk, walk.info->op_type), error);
     }
     for (uint32_t i = 0; status == TSINK_OK && i < extents; i++) {
         if (!tsink_word_names_add(&instance->words, tsink_root_extent_names(root)[i].text,
@@ -64,7 +61,7 @@ tsink_status tsink_instance_load(tsink_device *device, const tsink_image *image,
     if (device == NULL || out_instance == NULL) {
         return TSINK_NULL_ARGUMENT(error, device == NULL ? "the device" : "out_instance");
     }
-    if (image != NULL && (image->cann_base | image->cann_context) != 0) {
+    if (image != NULL && tsink_is_cann(image)) {
         return TSINK_FAIL(error, TSINK_ERR_INVALID,
                           "an image of CANN's has no table or report, so it cannot be an instance");
     }
@@ -82,6 +79,6 @@ tsink_status tsink_instance_load(tsink_device *device, const tsink_image *image,
             &(tsink_image){.data = instance->image, .bytes = stored->upload_bytes}, instance->base,
             error);
     }
-    return tsink_instance_finish(instance, status == TSINK_OK ? renew(instance, error) : status,
+    return tsink_instance_finish(instance, TSINK_STEPS(status, renew(instance, error)),
                                  out_instance, error);
 }

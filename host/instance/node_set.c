@@ -48,10 +48,8 @@ tsink_status tsink_node_set_complete(tsink_node_set *set, const tsink_node *node
     set->count = count;
     for (uint32_t i = 0; i < count && status == TSINK_OK; i++) {
         tsink_node_sizes sizes;
-        status = tsink_node_measure(&nodes[i], &sizes, error);
-        if (status == TSINK_OK) {
-            status = tsink_complete(&setting, &nodes[i], NULL, &set->items[i], error);
-        }
+        status = TSINK_STEPS(tsink_node_measure(&nodes[i], &sizes, error),
+                             tsink_complete(&setting, &nodes[i], NULL, &set->items[i], error));
         tsink_node_set_blame(set, i, status, error);
     }
     return status;

@@ -15,11 +15,9 @@ static tsink_status word_failure(const tsink_instance *instance, const tsink_fau
                           "the report names node %" PRIu32 ": device code has overwritten it",
                           index);
     }
-    const tsink_context *context =
-        tsink_instance_at(instance, tsink_root_node(instance->image, index)->task.context);
-    const tsink_node_info *info = tsink_instance_at(instance, context->node_info);
-    const tsink_node stored = {.op_type = tsink_instance_at(instance, info->op_type),
-                               .op_name = tsink_instance_at(instance, info->op_name)};
+    const tsink_walk walk = tsink_instance_walk(instance, index);
+    const tsink_node stored = {.op_type = tsink_walk_follow(&walk, walk.info->op_type),
+                               .op_name = tsink_walk_follow(&walk, walk.info->op_name)};
     const tsink_node *node = instance->names != NULL ? instance->names[index] : &stored;
     const tsink_status status = tsink_fault_word(
         fault, node, tsink_operator_of(instance->device->registry, node), 0, error);
@@ -78,52 +76,46 @@ static const tsink_header *leader_of(const tsink_instance *instance, uint32_t no
     return tsink_root_node(instance->image, tsink_root_leader(instance->image, node));
 }
 
-uint64_t tsink_instance_outbox_bytes(const tsink_instance *instance, uint32_t node)
+tsink_status tsink_instance_read_into(tsink_instance *instance, uint32_t node, tsink_outbox *outbox,
+                                      uint64_t bytes, tsink_result *out_result, tsink_error *error)
 {
-    return sizeof(tsink_outbox) + leader_of(instance, node)->tiling_capacity;
-}
-
-tsink_status tsink_instance_fetch(tsink_instance *instance, uint32_t node, void *outbox,
-                                  tsink_error *error)
-{
-    const tsink_preamble *leader = &leader_of(instance, node)->preamble;
-    return tsink_device_copy_out(instance->device, outbox, leader->base + leader->report_offset,
-                                 tsink_instance_outbox_bytes(instance, node), error);
+    const tsink_header *leader = leader_of(instance, node);
+    const uint64_t address = leader->preamble.base + leader->preamble.report_offset;
+    tsink_report report;
+    const tsink_status status =
+        TSINK_STEPS(tsink_device_copy_out(instance->device, outbox, address, bytes, error),
+                    fetch_report(instance, &report, error));
+    if (status != TSINK_OK) {
+        tsink_device_forget(instance->device, outbox, bytes);
+        return status;
+    }
+    /* A failure of kernels leaves the plans, and is over once it is cleared. */
+    const bool over = report.in_kernels != 0 && report.failed_launch == 0;
+    return TSINK_STEPS(
+        over ? TSINK_OK
+             : word_failure(instance, &report.latest, report.latest_node, report.launches, error),
+        TSINK_REQUIRE(outbox->plan.state == TSINK_PLAN_READY, error, TSINK_ERR_INVALID,
+                      "node %" PRIu32 " has not been tiled yet%s", node,
+                      outbox->plan.state == TSINK_PLAN_WAITING
+                          ? ": it tiles by what an earlier node writes, so compute "
+                            "first, or tile it in a range of its own"
+                          : ""),
+        tsink_result_read(outbox, sizeof *outbox + leader->tiling_capacity, out_result, error));
 }
 
 tsink_status tsink_instance_read(tsink_instance *instance, uint32_t node, tsink_result *out_result,
                                  tsink_error *error)
 {
-    tsink_status status = out_result != NULL ? tsink_instance_check_nodes(instance, node, 1, error)
-                                             : TSINK_NULL_ARGUMENT(error, "out_result");
+    const tsink_status status = TSINK_STEPS(TSINK_NEED(out_result, error),
+                                            tsink_instance_check_nodes(instance, node, 1, error));
     if (status != TSINK_OK) {
         return status;
     }
-    const uint64_t bytes = tsink_instance_outbox_bytes(instance, node);
-    uint8_t *fetched = tsink_grow(instance->fetched, &instance->fetched_capacity, bytes, 1);
+    const uint64_t bytes = sizeof(tsink_outbox) + leader_of(instance, node)->tiling_capacity;
+    void *fetched = tsink_grow(instance->fetched, &instance->fetched_capacity, bytes, 1);
     if (fetched == NULL) {
         return TSINK_OUT_OF_MEMORY(error);
     }
     instance->fetched = fetched;
-    tsink_report report;
-    status = tsink_instance_fetch(instance, node, fetched, error);
-    if (status == TSINK_OK) {
-        status = fetch_report(instance, &report, error);
-    }
-    if (status != TSINK_OK) {
-        tsink_device_forget(instance->device, fetched, bytes);
-    }
-    /* A failure of kernels leaves the plans, and is over once it is cleared. */
-    if (status == TSINK_OK && (report.in_kernels == 0 || report.failed_launch != 0)) {
-        status = word_failure(instance, &report.latest, report.latest_node, report.launches, error);
-    }
-    const uint32_t state = ((const tsink_outbox *)fetched)->plan.state;
-    if (status == TSINK_OK && state != TSINK_PLAN_READY) {
-        status = TSINK_FAIL(
-            error, TSINK_ERR_INVALID, "node %" PRIu32 " has not been tiled yet%s", node,
-            state == TSINK_PLAN_WAITING ? ": it tiles by what an earlier node writes, so compute "
-                                          "first, or tile it in a range of its own"
-                                        : "");
-    }
-    return status != TSINK_OK ? status : tsink_result_read(fetched, bytes, out_result, error);
+    return tsink_instance_read_into(instance, node, fetched, bytes, out_result, error);
 }

@@ -37,11 +37,9 @@ static tsink_status measure_node(tsink_packing *packing, uint32_t index, tsink_e
 
 static tsink_status check_total(uint64_t bytes, tsink_error *error)
 {
-    return bytes <= TSINK_MAX_IMAGE_BYTES
-               ? TSINK_OK
-               : TSINK_FAIL(error, TSINK_ERR_LIMIT,
-                            "the bundle needs at least %" PRIu64 " bytes; the limit is %llu", bytes,
-                            TSINK_MAX_IMAGE_BYTES);
+    return TSINK_REQUIRE(bytes <= TSINK_MAX_IMAGE_BYTES, error, TSINK_ERR_LIMIT,
+                         "the bundle needs at least %" PRIu64 " bytes; the limit is %llu", bytes,
+                         TSINK_MAX_IMAGE_BYTES);
 }
 
 /* As if no node followed another. What is counted here bounds the work of the later steps. */
@@ -55,7 +53,7 @@ static tsink_status measure_all(tsink_packing *packing, tsink_error *error)
         packing->nodes[i].mode.op_number = tsink_op_number(packing->set->items[i].node.op_type);
         status = measure_node(packing, i, error);
         least_bytes += packing->nodes[i].offsets.upload_bytes;
-        status = status == TSINK_OK ? check_total(least_bytes, error) : status;
+        status = TSINK_STEPS(status, check_total(least_bytes, error));
     }
     return status;
 }
@@ -97,25 +95,18 @@ tsink_status tsink_packing_plan(const tsink_node_set *set, bool bundled,
     if (packing->nodes == NULL) {
         return TSINK_OUT_OF_MEMORY(error);
     }
-    tsink_status status = measure_all(packing, error);
+    const tsink_status status = measure_all(packing, error);
     if (!bundled) {
         packing->upload_bytes = packing->nodes[0].offsets.upload_bytes;
         packing->total_bytes = packing->nodes[0].offsets.total_bytes;
         return status;
     }
-    if (status == TSINK_OK) {
-        status = tsink_bind_words(packing, error);
-    }
     for (uint32_t i = 0; previous != NULL && i < set->count; i++) {
         packing->nodes[i].mode.stage_start = tsink_root_node(previous, i)->stage_start;
     }
-    if (status == TSINK_OK && previous == NULL) {
-        status = tsink_find_stages(packing, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_find_leaders(packing, previous, error);
-    }
-    return status != TSINK_OK ? status : place_all(packing, error);
+    return TSINK_STEPS(status, tsink_bind_words(packing, error),
+                       previous == NULL ? tsink_find_stages(packing, error) : TSINK_OK,
+                       tsink_find_leaders(packing, previous, error), place_all(packing, error));
 }
 
 tsink_status tsink_packing_check_base(const tsink_packing *packing, uint64_t base,

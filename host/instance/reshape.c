@@ -66,38 +66,28 @@ static void take_shapes(const tsink_instance *instance, uint32_t node, uint8_t *
                         uint8_t *merged)
 {
     const tsink_preamble *root = instance->image;
-    const uint64_t context_address = tsink_root_node(root, node)->task.context;
-    const tsink_context *context = tsink_instance_at(instance, context_address);
-    const tsink_node_info *info = tsink_instance_at(instance, context->node_info);
-    const tsink_u64 *slots =
-        tsink_instance_at(instance, context_address + offsetof(tsink_context, slots));
-    const tsink_header *header = tsink_root_node(root, node);
+    const tsink_walk walk = tsink_instance_walk(instance, node);
+    const tsink_header *header = walk.header;
     for (uint32_t i = 0; i < header->axis_count; i++) {
-        const uint64_t largest =
-            TSINK_ADDRESS(&tsink_header_axes(header)[i].largest) - TSINK_ADDRESS(root);
+        const uint64_t largest = tsink_walk_offset(&walk, &tsink_header_axes(header)[i].largest);
         memcpy(merged + largest, fresh + largest, sizeof(uint64_t));
     }
     tsink_header *stamped = (tsink_header *)(fresh + (header->preamble.base - root->base));
     stamped->reshapes = header->reshapes;
     stamped->reshaped_slot = header->reshaped_slot;
-    for (uint64_t slot = info->inputs + info->outputs; slot-- > 0;) {
-        const tsink_chain *chain = tsink_instance_at(instance, slots[slot]);
-        const uint64_t offset = chain->data - root->base;
+    for (uint64_t slot = walk.info->inputs + walk.info->outputs; slot-- > 0;) {
+        const uint64_t offset = tsink_walk_slot(&walk, slot) - root->base;
         if (offset >= root->upload_bytes) {
             continue;
         }
-        memcpy(merged + offset, fresh + offset, sizeof(tsink_storage_shape));
-        ((tsink_tensor *)(merged + offset))->data.bytes =
-            ((const tsink_tensor *)(fresh + offset))->data.bytes;
-        if (((const tsink_tensor *)(merged + offset))->version != 0) {
-            const uint64_t stride = offset + offsetof(tsink_view, stride);
-            memcpy(merged + stride, fresh + stride, sizeof(tsink_view) - sizeof(tsink_tensor));
-        }
-        const uint64_t bytes = ((const tsink_tensor *)(merged + offset))->version != 0
-                                   ? sizeof(tsink_view)
-                                   : sizeof(tsink_tensor);
+        tsink_tensor *tensor = (tsink_tensor *)(merged + offset);
+        const tsink_tensor *reshaped = (const tsink_tensor *)(fresh + offset);
+        const uint64_t bytes = tensor->version != 0 ? sizeof(tsink_view) : sizeof *tensor;
+        tensor->shape = reshaped->shape;
+        tensor->data.bytes = reshaped->data.bytes;
+        memcpy(tensor + 1, reshaped + 1, bytes - sizeof *tensor); /* The rest of a view. */
         if (tsink_root_leader(root, node) == node &&
-            memcmp(merged + offset, (const uint8_t *)root + offset, bytes) != 0) {
+            memcmp(tensor, walk.data + offset, bytes) != 0) {
             stamped->reshapes = header->reshapes + 1;
             stamped->reshaped_slot = (uint32_t)slot;
         }
@@ -136,19 +126,16 @@ static tsink_status check_only_shapes(const tsink_instance *instance, uint8_t *f
 static void mark_changes(tsink_instance *instance, uint8_t *fresh)
 {
     tsink_preamble *root = instance->image;
-    const uint32_t addresses = root->table_words - tsink_root_extent_count(root);
-    tsink_u64 *table = tsink_instance_at(instance, root->table);
+    const uint32_t addresses = tsink_address_words(root);
+    tsink_u64 *table = (tsink_u64 *)((uint8_t *)root + (root->table - root->base));
     memcpy(fresh + (root->table - root->base), table, addresses * sizeof *table);
     memset(table + addresses, 0xff, tsink_root_extent_count(root) * sizeof *table);
     for (uint32_t node = 0; node < tsink_root_node_count(root); node++) {
-        const tsink_header *header = tsink_root_node(root, node);
-        const tsink_u64 *slots =
-            tsink_instance_at(instance, header->task.context + offsetof(tsink_context, slots));
-        for (uint32_t i = 0; i < header->axis_count; i++) {
-            const tsink_named_axis *named = &tsink_header_axes(header)[i];
-            const tsink_chain *chain = tsink_instance_at(instance, slots[named->slot]);
-            if (chain->data - root->base < root->upload_bytes) {
-                tsink_tensor *tensor = tsink_instance_at(instance, chain->data);
+        const tsink_walk walk = tsink_instance_walk(instance, node);
+        for (uint32_t i = 0; i < walk.header->axis_count; i++) {
+            const tsink_named_axis *named = &tsink_header_axes(walk.header)[i];
+            tsink_tensor *tensor = tsink_walk_inside(&walk, tsink_walk_slot(&walk, named->slot));
+            if (tensor != NULL) {
                 tensor->shape.origin.dims[named->axis] = tensor->shape.storage.dims[named->axis] =
                     -1;
                 tensor->data.bytes = UINT64_MAX;
@@ -221,17 +208,11 @@ tsink_status tsink_instance_reshape(tsink_instance *instance, const tsink_node *
     }
     tsink_node_set set = {instance->device, instance->device->registry, .cache = instance->cache};
     tsink_packing packing = {0};
-    tsink_status status =
-        tsink_node_set_complete(&set, nodes, node_count, &instance->placement, error);
-    if (status == TSINK_OK) {
-        status = keep_capacities(root, &set, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_packing_plan(&set, root->magic == TSINK_BUNDLE_MAGIC, root, &packing, error);
-    }
-    if (status == TSINK_OK) {
-        status = rebuild(instance, &packing, error);
-    }
+    const tsink_status status = TSINK_STEPS(
+        tsink_node_set_complete(&set, nodes, node_count, &instance->placement, error),
+        keep_capacities(root, &set, error),
+        tsink_packing_plan(&set, root->magic == TSINK_BUNDLE_MAGIC, root, &packing, error),
+        rebuild(instance, &packing, error));
     tsink_packing_release(&packing);
     tsink_node_set_release(&set);
     return status;

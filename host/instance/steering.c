@@ -32,10 +32,9 @@ tsink_status tsink_steering_create(tsink_instance *instance, tsink_steering **ou
         return TSINK_OUT_OF_MEMORY(error);
     }
     steering->instance = instance;
-    tsink_status status = tsink_device_allocate(device, sizeof empty, &steering->table, error);
-    if (status == TSINK_OK) {
-        status = tsink_device_copy_in(device, steering->table, &empty, sizeof empty, error);
-    }
+    const tsink_status status =
+        TSINK_STEPS(tsink_device_allocate(device, sizeof empty, &steering->table, error),
+                    tsink_device_copy_in(device, steering->table, &empty, sizeof empty, error));
     if (status != TSINK_OK) {
         tsink_steering_destroy(steering);
         return status;
@@ -162,16 +161,11 @@ tsink_status tsink_steering_attach(tsink_steering *steering, const tsink_steered
         return TSINK_FAIL(error, TSINK_ERR_INVALID, "kernels is null, and count is %" PRIu32,
                           count);
     }
-    tsink_status status = check_kernels(steering->instance->image, kernels, count, error);
-    if (status == TSINK_OK) {
-        status = tsink_device_allocate(device, bytes, &table.kernels, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_device_copy_in(device, table.kernels, kernels, bytes, error);
-    }
-    if (status == TSINK_OK) {
-        status = tsink_device_copy_in(device, steering->table, &table, sizeof table, error);
-    }
+    const tsink_status status =
+        TSINK_STEPS(check_kernels(steering->instance->image, kernels, count, error),
+                    tsink_device_allocate(device, bytes, &table.kernels, error),
+                    tsink_device_copy_in(device, table.kernels, kernels, bytes, error),
+                    tsink_device_copy_in(device, steering->table, &table, sizeof table, error));
     if (status != TSINK_OK) {
         tsink_device_free(device, table.kernels, NULL);
         return status;
