@@ -7,6 +7,7 @@
 typedef struct tsink_range {
     uint64_t address;
     uint64_t bytes; /* Not 0. */
+    bool marked;    /* For the set's owner. It starts false. */
 } tsink_range;
 
 typedef struct tsink_ranges {
@@ -16,7 +17,7 @@ typedef struct tsink_ranges {
 } tsink_ranges;
 
 /* The first range that ends after `address`, or null. It lasts until the set changes. */
-const tsink_range *tsink_ranges_from(const tsink_ranges *ranges, uint64_t address);
+tsink_range *tsink_ranges_from(const tsink_ranges *ranges, uint64_t address);
 
 /* Makes room, so that the next add cannot fail. False when out of memory. */
 bool tsink_ranges_reserve(tsink_ranges *ranges);

@@ -95,9 +95,8 @@ tsink_status tsink_device_admit(tsink_device *device, const tsink_preamble *imag
         const tsink_operator *op = NULL;
         const void *program = chosen;
         const tsink_status status =
-            tsink_registry_find(device->registry, type, &op, NULL) == TSINK_OK
-                ? find_program(device, op, &program, error)
-                : TSINK_OK;
+            TSINK_STEPS(tsink_registry_find(device->registry, type, &op, error),
+                        find_program(device, op, &program, error));
         if (status != TSINK_OK) {
             return status;
         }
@@ -110,23 +109,17 @@ tsink_status tsink_device_admit(tsink_device *device, const tsink_preamble *imag
         chooser = program != chosen ? type : chooser;
         chosen = program;
     }
-    if (device->extras.target == NULL) {
-        return TSINK_OK;
-    }
-    if (!tsink_ranges_reserve(&device->admitted)) {
-        return TSINK_OUT_OF_MEMORY(error);
-    }
-    tsink_ranges_add(&device->admitted, image->base, 1);
+    tsink_ranges_from(&device->allocations, image->base)->marked = true;
     return chosen != NULL ? device->extras.bind(device->self, image->base, chosen, error)
                           : TSINK_OK;
 }
 
 tsink_status tsink_device_check_image(const tsink_device *device, uint64_t base, tsink_error *error)
 {
-    const tsink_range *image = tsink_ranges_from(&device->admitted, base);
+    const tsink_range *range = tsink_ranges_from(&device->allocations, base);
+    const bool admitted = range != NULL && range->address == base && range->marked;
     const tsink_operator *op = NULL;
-    for (uint32_t i = 0;
-         (image == NULL || image->address != base) && (op = tsink_builtin_at(i)) != NULL; i++) {
+    for (uint32_t i = 0; !admitted && (op = tsink_builtin_at(i)) != NULL; i++) {
         if (!tsink_registry_is_builtin(device->registry, op->type)) {
             return TSINK_FAIL(
                 error, TSINK_ERR_INVALID,

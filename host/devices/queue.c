@@ -90,7 +90,6 @@ void tsink_device_close(tsink_device *device)
     }
     device->backend.close(device->self);
     tsink_free(device->allocations.items);
-    tsink_free(device->admitted.items);
     tsink_free(device->programs);
     tsink_free(device);
 }
@@ -158,10 +157,6 @@ tsink_status tsink_device_free(tsink_device *device, uint64_t address, tsink_err
     const tsink_status status =
         TSINK_DEVICE_RUN(device, error, device->backend.release, address, range->bytes);
     if (status == TSINK_OK) {
-        const tsink_range *image = tsink_ranges_from(&device->admitted, address);
-        if (image != NULL && image->address == address) {
-            tsink_ranges_remove(&device->admitted, image);
-        }
         tsink_ranges_remove(&device->allocations, range);
     }
     return status;
@@ -216,12 +211,10 @@ tsink_status tsink_device_copy_out(tsink_device *device, void *destination, uint
     if (device == NULL || bytes == 0) {
         return device == NULL ? TSINK_NULL_ARGUMENT(error, "device") : TSINK_OK;
     }
-    tsink_status status = destination != NULL ? check_range(device, "source", from, bytes, error)
-                                              : refuse_side("destination", bytes, error);
-    if (status != TSINK_OK) {
-        return status;
-    }
-    status = TSINK_DEVICE_RUN(device, error, device->backend.copy_out, destination, from, bytes);
+    const tsink_status status = TSINK_STEPS(
+        destination != NULL ? check_range(device, "source", from, bytes, error)
+                            : refuse_side("destination", bytes, error),
+        TSINK_DEVICE_RUN(device, error, device->backend.copy_out, destination, from, bytes));
     if (status == TSINK_OK) {
         device->stats.bytes_out += bytes;
     }
@@ -277,20 +270,13 @@ tsink_status tsink_device_copy_within(tsink_device *device, const tsink_copy *co
     if (copy->rows == 1) {
         checked.to_pitch = checked.from_pitch = copy->row_bytes;
     }
-    tsink_status status =
-        check_side(device, copy, "destination", copy->to, checked.to_pitch, error);
-    if (status == TSINK_OK) {
-        status = check_side(device, copy, "source", copy->from, checked.from_pitch, error);
-    }
-    if (status != TSINK_OK) {
-        return status;
-    }
-    if (sides_overlap(&checked)) {
-        return TSINK_FAIL(error, TSINK_ERR_INVALID,
-                          "the destination 0x%" PRIx64 " overlaps the source 0x%" PRIx64, copy->to,
-                          copy->from);
-    }
-    status = TSINK_DEVICE_RUN(device, error, device->backend.copy_within, &checked);
+    const tsink_status status =
+        TSINK_STEPS(check_side(device, copy, "destination", copy->to, checked.to_pitch, error),
+                    check_side(device, copy, "source", copy->from, checked.from_pitch, error),
+                    TSINK_REQUIRE(!sides_overlap(&checked), error, TSINK_ERR_INVALID,
+                                  "the destination 0x%" PRIx64 " overlaps the source 0x%" PRIx64,
+                                  copy->to, copy->from),
+                    TSINK_DEVICE_RUN(device, error, device->backend.copy_within, &checked));
     if (status == TSINK_OK) {
         device->stats.bytes_within += copy->rows * copy->row_bytes;
     }
@@ -326,14 +312,11 @@ static tsink_status check_launch(tsink_device *device, const tsink_launch *launc
 tsink_status tsink_device_launch(tsink_device *device, const tsink_launch *launch,
                                  tsink_error *error)
 {
-    tsink_status status = check_launch(device, launch, error);
-    if (status == TSINK_OK && device->extras.target != NULL) {
-        status = tsink_device_check_image(device, launch->base, error);
-    }
-    if (status != TSINK_OK) {
-        return status;
-    }
-    status = TSINK_DEVICE_RUN(device, error, device->backend.launch, launch);
+    const tsink_status status = TSINK_STEPS(
+        check_launch(device, launch, error),
+        device->extras.target != NULL ? tsink_device_check_image(device, launch->base, error)
+                                      : TSINK_OK,
+        TSINK_DEVICE_RUN(device, error, device->backend.launch, launch));
     if (status == TSINK_OK) {
         if (launch->kind == TSINK_LAUNCH_TILING) {
             device->stats.tiling_launches++;

@@ -23,11 +23,10 @@ struct tsink_device {
     void *self;
     const tsink_registry *registry;
     tsink_device_stats stats;
-    tsink_ranges allocations;
+    tsink_ranges allocations; /* Marked: it starts with an image that was admitted. */
     char machine[64];
     tsink_platform platform; /* For nodes that give none. */
     tsink_backend_extras extras;
-    tsink_ranges admitted; /* Images, if plug-ins need a `target`. */
     struct tsink_program *programs;
     size_t program_count;
     size_t program_capacity;
@@ -60,7 +59,8 @@ tsink_status tsink_device_load(tsink_device *device, const tsink_library *librar
 tsink_status tsink_device_take_operator(tsink_device *device, const char *op_type,
                                         tsink_error *error);
 
-/* Readies the device for the operators of an image: a host copy that is about to be uploaded. */
+/* Readies the device for the operators of an image: a host copy that is about to be uploaded to the
+ * start of an allocation. */
 tsink_status tsink_device_admit(tsink_device *device, const tsink_preamble *image,
                                 tsink_error *error);
 

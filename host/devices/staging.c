@@ -100,8 +100,7 @@ tsink_status tsink_staging_open(tsink_staging *staging, const tsink_staging_ops 
     staging->self = self;
     staging->options = *options;
     staging->current = staging->chunks[0].next = &staging->chunks[0];
-    tsink_status status = grow(staging, error);
-    status = status == TSINK_OK ? grow(staging, error) : status;
+    const tsink_status status = TSINK_STEPS(grow(staging, error), grow(staging, error));
     enter(staging, staging->current);
     return status;
 }
@@ -128,13 +127,9 @@ static tsink_status clear_ahead(tsink_staging *staging, uint64_t count, bool int
         return drain(staging, interruptible, error);
     }
     for (; status == TSINK_OK && count != 0; count--) {
-        tsink_error cause;
-        status = grow(staging, &cause);
+        status = grow(staging, error);
         if (status == TSINK_ERR_NO_MEMORY) {
             return drain(staging, interruptible, error);
-        }
-        if (status != TSINK_OK) {
-            tsink_error_set(error, status, "%s", cause.message);
         }
     }
     return status;
@@ -142,10 +137,9 @@ static tsink_status clear_ahead(tsink_staging *staging, uint64_t count, bool int
 
 tsink_status tsink_staging_turn(tsink_staging *staging, bool interruptible, tsink_error *error)
 {
-    tsink_status status = clear_ahead(staging, 1, interruptible, error);
-    if (status == TSINK_OK) {
-        status = staging->ops->fence(staging->self, staging->current, error);
-    }
+    const tsink_status status =
+        TSINK_STEPS(clear_ahead(staging, 1, interruptible, error),
+                    staging->ops->fence(staging->self, staging->current, error));
     if (status == TSINK_OK) {
         enter(staging, staging->current->next);
     }

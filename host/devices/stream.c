@@ -65,10 +65,9 @@ static tsink_status check_foreign(void *state, uint64_t address, uint64_t bytes,
     stream *self = state;
     const uint64_t last = address + bytes - 1;
     bool reaches = false;
-    tsink_status status = enter(self, LOOKING, "", error);
-    if (status == TSINK_OK) {
-        status = self->driver->reaches(self->runtime, address, &reaches, error);
-    }
+    tsink_status status =
+        TSINK_STEPS(enter(self, LOOKING, "", error),
+                    self->driver->reaches(self->runtime, address, &reaches, error));
     if (status == TSINK_OK && reaches && last / LEAST_PAGE_BYTES != address / LEAST_PAGE_BYTES) {
         status = self->driver->reaches(self->runtime, last, &reaches, error);
     }
@@ -119,13 +118,12 @@ static tsink_status allocate(void *state, uint64_t bytes, uint64_t *out_address,
         return TSINK_OUT_OF_MEMORY(error);
     }
     self->freed = grown;
-    tsink_status status = enter(self, STAGING, "allocate", error);
-    if (status == TSINK_OK) {
-        status = self->driver->allocate(self->runtime, bytes, out_address, error);
-    }
-    if (status == TSINK_ERR_NO_MEMORY && self->freed_count != 0 &&
-        (status = finish(self, error)) == TSINK_OK) {
-        status = self->driver->allocate(self->runtime, bytes, out_address, error);
+    tsink_status status =
+        TSINK_STEPS(enter(self, STAGING, "allocate", error),
+                    self->driver->allocate(self->runtime, bytes, out_address, error));
+    if (status == TSINK_ERR_NO_MEMORY && self->freed_count != 0) {
+        status = TSINK_STEPS(finish(self, error),
+                             self->driver->allocate(self->runtime, bytes, out_address, error));
     }
     self->allocation_count += status == TSINK_OK;
     return leave(self, status);
@@ -134,7 +132,7 @@ static tsink_status allocate(void *state, uint64_t bytes, uint64_t *out_address,
 static tsink_status release(void *state, uint64_t address, uint64_t bytes, tsink_error *error)
 {
     stream *self = state;
-    const tsink_range range = {address, bytes};
+    const tsink_range range = {.address = address, .bytes = bytes};
     const tsink_status status = enter(self, SETTLING, "free", error);
     /* After any other failure the next call reports it, and closing frees the memory. */
     if (status == TSINK_ERR_INVALID) {
@@ -155,18 +153,16 @@ static tsink_status release(void *state, uint64_t address, uint64_t bytes, tsink
 static tsink_status copy_in(void *state, uint64_t to, const void *source, uint64_t bytes,
                             tsink_error *error)
 {
-    const tsink_status status = enter(state, STAGING, "refresh or copy in", error);
-    return leave(state, status == TSINK_OK ? tsink_staging_copy_in(state, to, source, bytes, error)
-                                           : status);
+    return leave(state, TSINK_STEPS(enter(state, STAGING, "refresh or copy in", error),
+                                    tsink_staging_copy_in(state, to, source, bytes, error)));
 }
 
 static tsink_status copy_out(void *state, void *destination, uint64_t from, uint64_t bytes,
                              tsink_error *error)
 {
-    const tsink_status status = enter(state, STAGING, "read or copy out", error);
-    return leave(state, status == TSINK_OK
-                            ? tsink_staging_copy_out(state, destination, from, bytes, error)
-                            : status);
+    return leave(state,
+                 TSINK_STEPS(enter(state, STAGING, "read or copy out", error),
+                             tsink_staging_copy_out(state, destination, from, bytes, error)));
 }
 
 static tsink_status copy_within(void *state, const tsink_copy *copy, tsink_error *error)
@@ -202,10 +198,9 @@ static tsink_status load(void *state, const tsink_library *library, const char *
                          const void **out_program, tsink_error *error)
 {
     stream *self = state;
-    const tsink_status status = enter(self, STAGING, "load a plug-in", error);
-    return leave(self, status == TSINK_OK
-                           ? self->driver->load(self->runtime, library, path, out_program, error)
-                           : status);
+    return leave(self,
+                 TSINK_STEPS(enter(self, STAGING, "load a plug-in", error),
+                             self->driver->load(self->runtime, library, path, out_program, error)));
 }
 
 static tsink_status bind_program(void *state, uint64_t base, const void *program,
@@ -218,12 +213,6 @@ tsink_status tsink_stream_steer(void *state, const tsink_launch *launch, uint64_
                                 tsink_error *error)
 {
     stream *self = state;
-    tsink_status status = enter(self, CAPTURABLE, "", error);
-    if (status == TSINK_OK && steering != 0 && !self->capturing) {
-        status = TSINK_FAIL(error, TSINK_ERR_INVALID,
-                            "cannot capture a steering launch: the device's stream is not being "
-                            "captured");
-    }
     const void *program = self->built_in;
     bool kept = launch->workspace == 0;
     for (size_t i = 0; i < self->need_count; i++) {
@@ -231,12 +220,16 @@ tsink_status tsink_stream_steer(void *state, const tsink_launch *launch, uint64_
         program = next->base == launch->base && next->program != NULL ? next->program : program;
         kept = kept || (next->base == launch->base && next->workspace == launch->workspace);
     }
-    if (status == TSINK_OK && self->capturing && !kept) {
-        status = add_need(self, (need){launch->base, launch->workspace, NULL}, error);
-    }
-    return leave(self, status == TSINK_OK
-                           ? self->driver->launch(self->runtime, program, launch, steering, error)
-                           : status);
+    const tsink_status status = TSINK_STEPS(
+        enter(self, CAPTURABLE, "", error),
+        TSINK_REQUIRE(
+            steering == 0 || self->capturing, error, TSINK_ERR_INVALID,
+            "cannot capture a steering launch: the device's stream is not being captured"),
+        self->capturing && !kept
+            ? add_need(self, (need){launch->base, launch->workspace, NULL}, error)
+            : TSINK_OK,
+        self->driver->launch(self->runtime, program, launch, steering, error));
+    return leave(self, status);
 }
 
 static tsink_status queue_launch(void *state, const tsink_launch *launch, tsink_error *error)
@@ -265,8 +258,8 @@ static bool empty_for_good(stream *self)
     staging->overdue = false;
     for (int turn = 0; turn < 2 && status == TSINK_ERR_DEVICE && !staging->overdue; turn++) {
         self->driver->leave(self->runtime);
-        status = enter(self, SETTLING, "close", NULL);
-        status = status == TSINK_OK ? tsink_staging_wait(staging, NULL) : status;
+        status =
+            TSINK_STEPS(enter(self, SETTLING, "close", NULL), tsink_staging_wait(staging, NULL));
     }
     const bool stopped = status == TSINK_OK || (status == TSINK_ERR_DEVICE && !staging->overdue);
     if (stopped) {
@@ -310,15 +303,11 @@ tsink_status tsink_stream_open(const tsink_driver *driver, const tsink_device_op
     self->driver = driver;
     (void)tsink_platform_find(TSINK_DEFAULT_PLATFORM, &self->chip.platform, NULL);
     self->chip.platform.source = 0;
-    tsink_status status = driver->open(self->runtime, options, &self->chip, error);
-    status = status == TSINK_OK ? enter(self, STAGING, "open the device", error) : status;
-    if (status == TSINK_OK) {
-        status =
-            tsink_staging_open(&self->staging, &driver->staging, self->runtime, options, error);
-    }
-    if (status == TSINK_OK) {
-        status = driver->load(self->runtime, NULL, NULL, &self->built_in, error);
-    }
+    tsink_status status = TSINK_STEPS(
+        driver->open(self->runtime, options, &self->chip, error),
+        enter(self, STAGING, "open the device", error),
+        tsink_staging_open(&self->staging, &driver->staging, self->runtime, options, error),
+        driver->load(self->runtime, NULL, NULL, &self->built_in, error));
     if (leave(self, status) != TSINK_OK) {
         close_stream(self);
         return status;

@@ -119,10 +119,9 @@ static int take_context(void **out_context, bool *out_counted)
 tsink_status tsink_acl_join(void **out_context, bool *out_counted, tsink_error *error)
 {
     pthread_mutex_lock(&lock);
-    tsink_status status = start(error);
-    if (status == TSINK_OK) {
-        status = tsink_acl_check(take_context(out_context, out_counted), "get a context", error);
-    }
+    const tsink_status status =
+        TSINK_STEPS(start(error), tsink_acl_check(take_context(out_context, out_counted),
+                                                  "get a context", error));
     pthread_mutex_unlock(&lock);
     return status;
 }

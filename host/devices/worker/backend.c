@@ -239,8 +239,8 @@ static tsink_status start(worker *self, const char *const *command,
         status = tsink_staging_open(&self->staging, &ops, self, options, error);
     }
     self->staging.options.timeout_ms = START_TIMEOUT_MS;
-    status = status == TSINK_OK ? send(self, TSINK_COMMAND_HELLO, 0, NULL, 0, error) : status;
-    status = status == TSINK_OK ? tsink_staging_wait(&self->staging, error) : status;
+    status = TSINK_STEPS(status, send(self, TSINK_COMMAND_HELLO, 0, NULL, 0, error),
+                         tsink_staging_wait(&self->staging, error));
     self->staging.options.timeout_ms = options->timeout_ms;
     return status;
 }
