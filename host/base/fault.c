@@ -90,43 +90,10 @@ static const char *wording_of(const tsink_fault *fault)
     return code < sizeof wordings / sizeof *wordings ? wordings[code] : NULL;
 }
 
-static const char *listed_name(const char *const *names, uint32_t index)
-{
-    for (; names != NULL && *names != NULL; names++, index--) {
-        if (index == 0) {
-            return *names;
-        }
-    }
-    return NULL;
-}
-
-const char *tsink_subject_name(uint32_t subject, const tsink_node *node, const tsink_operator *op)
-{
-    static const tsink_node nameless_node;
-    static const tsink_operator nameless_op;
-    const uint32_t index = TSINK_SUBJECT_INDEX(subject);
-    const char *given = NULL;
-    const char *declared = NULL;
-    node = node != NULL ? node : &nameless_node;
-    op = op != NULL ? op : &nameless_op;
-    if (TSINK_SUBJECT_GROUP(subject) == TSINK_INPUT(0)) {
-        given = index < node->input_count && node->inputs != NULL ? node->inputs[index].name : NULL;
-        declared = listed_name(op->input_names, index);
-    } else if (TSINK_SUBJECT_GROUP(subject) == TSINK_OUTPUT(0)) {
-        given =
-            index < node->output_count && node->outputs != NULL ? node->outputs[index].name : NULL;
-        declared = listed_name(op->output_names, index);
-    } else if (subject != 0) {
-        given = index < node->attr_count && node->attrs != NULL ? node->attrs[index].name : NULL;
-        declared = index < op->attr_count ? op->attrs[index].name : NULL;
-    }
-    return given != NULL ? given : declared;
-}
-
 /* A message that grows, and the names that it may use. */
 typedef struct message {
     char text[sizeof(tsink_error)];
-    const tsink_node *node;
+    const tsink_node *node; /* Neither is null. */
     const tsink_operator *op;
 } message;
 
@@ -134,15 +101,39 @@ typedef struct message {
     (void)snprintf((said)->text + strlen((said)->text), sizeof(said)->text - strlen((said)->text), \
                    __VA_ARGS__)
 
+/* A port or an attribute goes by the node's name for it, or else by the operator's. */
+static const char *port_name(const tsink_port *ports, uint32_t count, const char *const *declared,
+                             uint32_t index)
+{
+    if (index < count && ports != NULL && ports[index].name != NULL) {
+        return ports[index].name;
+    }
+    return declared != NULL && index < tsink_count_ports(declared) ? declared[index] : NULL;
+}
+
+static const char *attr_name(const tsink_node *node, const tsink_operator *op, uint32_t index)
+{
+    if (index < node->attr_count && node->attrs != NULL && node->attrs[index].name != NULL) {
+        return node->attrs[index].name;
+    }
+    return index < op->attr_count ? op->attrs[index].name : NULL;
+}
+
 static void say_subject(message *said, uint32_t subject)
 {
-    const uint32_t group = TSINK_SUBJECT_GROUP(subject);
-    const char *name = tsink_subject_name(subject, said->node, said->op);
-    SAY(said, "%s %" PRIu32,
-        group == TSINK_INPUT(0)    ? "input"
-        : group == TSINK_OUTPUT(0) ? "output"
-                                   : "attribute",
-        TSINK_SUBJECT_INDEX(subject));
+    const tsink_node *node = said->node;
+    const uint32_t index = TSINK_SUBJECT_INDEX(subject);
+    const char *name = NULL;
+    if (TSINK_SUBJECT_GROUP(subject) == TSINK_INPUT(0)) {
+        SAY(said, "input %" PRIu32, index);
+        name = port_name(node->inputs, node->input_count, said->op->input_names, index);
+    } else if (TSINK_SUBJECT_GROUP(subject) == TSINK_OUTPUT(0)) {
+        SAY(said, "output %" PRIu32, index);
+        name = port_name(node->outputs, node->output_count, said->op->output_names, index);
+    } else {
+        SAY(said, "attribute %" PRIu32, index);
+        name = attr_name(node, said->op, index);
+    }
     if (name != NULL) {
         SAY(said, " (%.64s)", name);
     }
@@ -204,10 +195,12 @@ void tsink_error_at_node(tsink_error *error, const tsink_node *node)
 tsink_status tsink_fault_word(const tsink_fault *fault, const tsink_node *node,
                               const tsink_operator *op, uint64_t launch, tsink_error *error)
 {
+    static const tsink_node nameless_node;
+    static const tsink_operator nameless_op;
     if (fault->code == TSINK_FAULT_NONE) {
         return TSINK_OK;
     }
-    message said = {"", node, op};
+    message said = {"", node != NULL ? node : &nameless_node, op != NULL ? op : &nameless_op};
     const char *wording = wording_of(fault);
     if (fault->subject != 0) {
         say_subject(&said, fault->subject);

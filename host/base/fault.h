@@ -9,9 +9,6 @@
 tsink_status tsink_fault_word(const tsink_fault *fault, const tsink_node *node,
                               const tsink_operator *op, uint64_t launch, tsink_error *error);
 
-/* The node's name for a port or an attribute, or else the operator's, or null. Both may be null. */
-const char *tsink_subject_name(uint32_t subject, const tsink_node *node, const tsink_operator *op);
-
 /* Puts the node's name and type in front of the message. */
 void tsink_error_at_node(tsink_error *error, const tsink_node *node);
 

@@ -39,25 +39,24 @@ static inline tsink_status tsink_output_create(tsink_context *context, uint32_t 
     return TSINK_OK;
 }
 
-/* Leaves output 0, a vector, empty and with room for `count` items. */
-static inline tsink_status tsink_output_reserve(tsink_context *context, uint64_t count,
-                                                size_t item_bytes, tsink_deleter deleter,
-                                                tsink_error *error)
+/* Gives output 0, a vector, empty and with room for `count` items. Null when out of memory. */
+static inline tsink_vector *tsink_output_reserve(tsink_context *context, uint64_t count,
+                                                 size_t item_bytes, tsink_deleter deleter)
 {
     tsink_vector *vector = tsink_output_object(context, 0);
     if (vector != NULL) {
         vector->size = 0;
         if (vector->capacity >= count) {
-            return TSINK_OK;
+            return vector;
         }
     }
-    const tsink_status status =
-        tsink_output_create(context, 0, sizeof(tsink_vector) + count * item_bytes, deleter, error);
-    if (status == TSINK_OK) {
-        vector = tsink_output_object(context, 0);
-        vector->capacity = count;
+    if (tsink_output_create(context, 0, sizeof *vector + count * item_bytes, deleter, NULL) !=
+        TSINK_OK) {
+        return NULL;
     }
-    return status;
+    vector = tsink_output_object(context, 0);
+    vector->capacity = count;
+    return vector;
 }
 
 #endif

@@ -55,10 +55,11 @@ static void release_memory(tsink_tensor_memory *memory)
     *memory = (tsink_tensor_memory){.placement = TSINK_PLACEMENT_UNSET};
 }
 
+/* Takes null. */
 static void release_all(tsink_vector *memories)
 {
-    tsink_tensor_memory *items = tsink_vector_items(memories);
-    while (memories->size != 0) {
+    while (memories != NULL && memories->size != 0) {
+        tsink_tensor_memory *items = tsink_vector_items(memories);
         release_memory(&items[--memories->size]);
     }
 }
@@ -82,14 +83,10 @@ static tsink_status padded_bytes(const tsink_shape *shape, int32_t dtype, uint64
                                     .rank = (uint32_t)tsink_min(shape->rank, UINT32_MAX),
                                     .shape = (const int64_t *)shape->dims};
     uint64_t bytes = 0;
-    tsink_status status = tsink_spec_check(&spec, 0, error);
-    if (status == TSINK_OK) {
-        status = tsink_spec_data_bytes(&spec, &bytes, error);
-    }
-    if (status == TSINK_OK && bytes > UINT64_MAX - 2 * (uint64_t)PADDING_BYTES) {
-        return TSINK_FAIL(error, TSINK_ERR_LIMIT, "%" PRIu64 " bytes exceed 64 bits once padded",
-                          bytes);
-    }
+    const tsink_status status = TSINK_STEPS(
+        tsink_spec_check(&spec, 0, error), tsink_spec_data_bytes(&spec, &bytes, error),
+        TSINK_REQUIRE(bytes <= UINT64_MAX - 2 * (uint64_t)PADDING_BYTES, error, TSINK_ERR_LIMIT,
+                      "%" PRIu64 " bytes exceed 64 bits once padded", bytes));
     *out_bytes = tsink_align_up(bytes, PADDING_BYTES) + PADDING_BYTES;
     return status;
 }
@@ -98,15 +95,14 @@ static tsink_status size_pieces(tsink_context *context, tsink_error *error)
 {
     const tsink_vector *shapes = tsink_input_object(context, 0);
     const tsink_shape *items = tsink_vector_items(shapes);
-    tsink_status status =
-        tsink_output_reserve(context, shapes->size, sizeof(uint64_t), tsink_free, error);
-    if (status != TSINK_OK) {
-        return status;
+    tsink_vector *sizes = tsink_output_reserve(context, shapes->size, sizeof(uint64_t), tsink_free);
+    if (sizes == NULL) {
+        return TSINK_OUT_OF_MEMORY(error);
     }
-    tsink_vector *sizes = tsink_output_object(context, 0);
     uint64_t *bytes = tsink_vector_items(sizes);
     for (uint64_t i = 0; i < shapes->size; i++) {
-        status = padded_bytes(&items[i], (int32_t)tsink_input_word(context, 1), &bytes[i], error);
+        const tsink_status status =
+            padded_bytes(&items[i], (int32_t)tsink_input_word(context, 1), &bytes[i], error);
         if (status != TSINK_OK) {
             tsink_error_prefix(error, "piece %" PRIu64 ": ", i);
             return status;
@@ -159,24 +155,21 @@ static tsink_status allocate_pieces(tsink_context *context, tsink_error *error)
     const tsink_vector *sizes = tsink_input_object(context, 0);
     tsink_device *device = tsink_input_object(context, 1);
     const tsink_piece_allocator *allocator = tsink_input_object(context, 2);
-    tsink_vector *memories = tsink_output_object(context, 0);
-    if (memories != NULL) {
-        release_all(memories);
-    }
+    release_all(tsink_output_object(context, 0));
     if (allocator != NULL ? allocator->allocate == NULL || allocator->release == NULL
                           : device == NULL) {
         return TSINK_FAIL(error, TSINK_ERR_INVALID,
                           "it needs a device, or an allocator with both functions");
     }
-    tsink_status status = tsink_output_reserve(context, sizes->size, sizeof(tsink_tensor_memory),
-                                               delete_memories, error);
-    if (status != TSINK_OK) {
-        return status;
+    tsink_vector *memories =
+        tsink_output_reserve(context, sizes->size, sizeof(tsink_tensor_memory), delete_memories);
+    if (memories == NULL) {
+        return TSINK_OUT_OF_MEMORY(error);
     }
-    memories = tsink_output_object(context, 0);
     tsink_tensor_memory *items = tsink_vector_items(memories);
     for (uint64_t i = 0; i < sizes->size; memories->size = ++i) {
-        status = allocate_piece(device, allocator, tsink_vector_words(sizes)[i], &items[i], error);
+        const tsink_status status =
+            allocate_piece(device, allocator, tsink_vector_words(sizes)[i], &items[i], error);
         if (status != TSINK_OK) {
             tsink_error_prefix(error, "piece %" PRIu64 " of %" PRIu64 ": ", i, sizes->size);
             release_all(memories);
@@ -188,11 +181,8 @@ static tsink_status allocate_pieces(tsink_context *context, tsink_error *error)
 
 static tsink_status free_pieces(tsink_context *context, tsink_error *error)
 {
-    tsink_vector *memories = tsink_input_object(context, 0);
     (void)error;
-    if (memories != NULL) {
-        release_all(memories);
-    }
+    release_all(tsink_input_object(context, 0));
     return TSINK_OK;
 }
 
@@ -203,10 +193,9 @@ static tsink_status create_shape(tsink_context *context, tsink_error *error)
 
 static tsink_status create_parts(tsink_context *context, tsink_error *error)
 {
-    const tsink_status status = create_shape(context, error);
-    return status != TSINK_OK
-               ? status
-               : tsink_output_create(context, 1, sizeof(tsink_tensor_memory), delete_memory, error);
+    return TSINK_STEPS(
+        create_shape(context, error),
+        tsink_output_create(context, 1, sizeof(tsink_tensor_memory), delete_memory, error));
 }
 
 static tsink_status share_parts(tsink_context *context, tsink_error *error)

@@ -164,12 +164,11 @@ static tsink_status list_shapes(tsink_context *context, const tsink_split_plan *
                           "the split gives %" PRIu64 " pieces; the limit is %u", plan->piece_count,
                           TSINK_SPLIT_MAX_LISTED);
     }
-    const tsink_status status =
-        tsink_output_reserve(context, plan->piece_count, sizeof(tsink_shape), tsink_free, error);
-    if (status != TSINK_OK) {
-        return status;
+    tsink_vector *shapes =
+        tsink_output_reserve(context, plan->piece_count, sizeof(tsink_shape), tsink_free);
+    if (shapes == NULL) {
+        return TSINK_OUT_OF_MEMORY(error);
     }
-    tsink_vector *shapes = tsink_output_object(context, 0);
     tsink_shape *items = tsink_vector_items(shapes);
     for (uint64_t i = 0; i < plan->piece_count; i++) {
         piece_shape(&x->shape.storage, plan,
@@ -186,10 +185,8 @@ static tsink_status split_shapes(tsink_context *context, tsink_error *error)
     if (earlier != NULL) {
         earlier->size = 0;
     }
-    tsink_status status = plan_split(context, &plan, error);
-    if (status == TSINK_OK) {
-        status = list_shapes(context, plan, error);
-    }
+    const tsink_status status =
+        TSINK_STEPS(plan_split(context, &plan, error), list_shapes(context, plan, error));
     tsink_free(plan);
     return status;
 }
@@ -304,10 +301,8 @@ static tsink_status split_copy(tsink_context *context, tsink_error *error)
     if (!find_source(context, &x, &fault)) {
         return refuse(&fault, error);
     }
-    const tsink_status status = copy_pieces(context, &x, NULL, error);
-    return status != TSINK_OK
-               ? status
-               : copy_pieces(context, &x, tsink_input_object(context, DEVICE), error);
+    return TSINK_STEPS(copy_pieces(context, &x, NULL, error),
+                       copy_pieces(context, &x, tsink_input_object(context, DEVICE), error));
 }
 
 const tsink_host_kernel tsink_split_kernels[] = {

@@ -41,12 +41,13 @@ static void describe_output(const tsink_tensor *tensor, tsink_tensor_spec *spec,
 static tsink_status infer_shape(tsink_context *context, tsink_error *error)
 {
     const tsink_node *node = tsink_input_object(context, NODE);
-    const tsink_context *shapes = NULL;
-    tsink_status status = tsink_runner_infer(tsink_input_object(context, RUNNER), node,
-                                             tsink_input_object(context, FACTS), &shapes, error);
+    tsink_runner *runner = tsink_input_object(context, RUNNER);
+    tsink_status status =
+        tsink_runner_infer(runner, node, tsink_input_object(context, FACTS), error);
     if (status != TSINK_OK) {
         return status;
     }
+    const tsink_context *shapes = tsink_runner_context(runner);
     const size_t count = tsink_context_node(shapes)->outputs;
     const size_t bytes = sizeof(inferred) + node->output_count * sizeof(tsink_port) +
                          count * (sizeof(tsink_tensor_spec) + sizeof(inferred_output));

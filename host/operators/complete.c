@@ -122,16 +122,12 @@ tsink_status tsink_parse_cache_apply(tsink_parse_cache *cache, const tsink_kerne
     tsink_completed completed = {0};
     tsink_node unparsed = *node;
     unparsed.compile_info_bytes = 0;
-    tsink_status status = tsink_complete(&setting, &unparsed, facts, &completed, error);
-    if (status == TSINK_OK) {
-        status = tsink_registry_find(tsink_parse_cache_registry(cache), node->op_type,
-                                     &completed.key.op, error);
-    }
-    /* Even with nothing to parse, the platform needs a home that lasts. */
-    if (status == TSINK_OK) {
-        status =
-            tsink_parse_cache_get(cache, &completed.key, &completed.node, &completed.parsed, error);
-    }
+    const tsink_status status = TSINK_STEPS(
+        tsink_complete(&setting, &unparsed, facts, &completed, error),
+        tsink_registry_find(tsink_parse_cache_registry(cache), node->op_type, &completed.key.op,
+                            error),
+        /* Even with nothing to parse, the platform needs a home that lasts. */
+        tsink_parse_cache_get(cache, &completed.key, &completed.node, &completed.parsed, error));
     if (status == TSINK_OK) {
         node->platform = &completed.parsed->key.platform;
         node->max_block_dim = completed.node.max_block_dim;

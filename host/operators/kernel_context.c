@@ -60,11 +60,9 @@ static tsink_status check_spec(const tsink_context_spec *spec, tsink_error *erro
         return TSINK_FAIL(error, TSINK_ERR_INVALID,
                           "reserved fields of the context or its kernel are not zero");
     }
-    const tsink_status status =
-        check_chains("input", spec->inputs, spec->input_count, kernel->least_inputs, error);
-    return status != TSINK_OK ? status
-                              : check_chains("output", spec->outputs, spec->output_count,
-                                             kernel->least_outputs, error);
+    return TSINK_STEPS(
+        check_chains("input", spec->inputs, spec->input_count, kernel->least_inputs, error),
+        check_chains("output", spec->outputs, spec->output_count, kernel->least_outputs, error));
 }
 
 static uint64_t put_string(char **next, const char *string)

@@ -58,25 +58,25 @@ typedef struct reader {
     tsink_error failure;  /* Of `line`: reading stops there. */
 } reader;
 
-/* Drops a byte order mark and makes every line end a line feed. Returns the new length. */
-static size_t tidy_lines(char *text, size_t bytes)
+/* Drops a byte order mark and makes every line end a line feed. */
+static void tidy_lines(char *text)
 {
     size_t length = 0;
-    for (size_t i = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < bytes; i++) {
+    for (size_t i = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; text[i] != '\0'; i++) {
         if (text[i] != '\r' || text[i + 1] != '\n') {
             text[length++] = (char)(text[i] == '\r' ? '\n' : text[i]);
         }
     }
     text[length] = '\0';
-    return length;
 }
 
 /* Records are copied freely, so nobody can own their text: each distinct one stays until the
  * process ends, and so outlives the caller's allocator. Null when out of memory. */
-static const char *keep(const char *text, size_t length)
+static const char *keep(const char *text)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static kept_text *first;
+    const size_t length = strlen(text);
     pthread_mutex_lock(&lock);
     kept_text *kept = first;
     while (kept != NULL && strcmp(kept->text, text) != 0) {
@@ -159,15 +159,11 @@ static int take_pair(void *user, const char *section, const char *name, const ch
     return 1;
 }
 
-static tsink_status take_cores(const reader *in, int key, uint32_t *out_cores, tsink_error *error)
+static tsink_status check_cores(const reader *in, int key, tsink_error *error)
 {
-    if (in->values[key] == 0) {
-        return TSINK_FAIL(error, TSINK_ERR_INVALID, "%s of [SoCInfo] is %s; it must be in 1 to %d",
-                          keys[key].name, in->lines[key] != 0 ? "0" : "missing",
-                          TSINK_MAX_BLOCK_DIM);
-    }
-    *out_cores = (uint32_t)in->values[key];
-    return TSINK_OK;
+    return TSINK_REQUIRE(in->values[key] != 0, error, TSINK_ERR_INVALID,
+                         "%s of [SoCInfo] is %s; it must be in 1 to %d", keys[key].name,
+                         in->lines[key] != 0 ? "0" : "missing", TSINK_MAX_BLOCK_DIM);
 }
 
 static uint64_t value_or(const reader *in, int key, uint64_t missing)
@@ -175,73 +171,64 @@ static uint64_t value_or(const reader *in, int key, uint64_t missing)
     return in->lines[key] != 0 ? in->values[key] : missing;
 }
 
-static tsink_status make_platform(const reader *in, tsink_platform *out_platform,
+static tsink_status make_platform(const reader *in, const char *text, tsink_platform *out_platform,
                                   tsink_error *error)
 {
-    const bool separate = in->values[CORE_TYPES] != 0;
-    uint32_t cube_cores = 0;
-    uint32_t vector_cores = 0;
+    const int cube = in->values[CORE_TYPES] != 0 ? CUBE_CORES : AI_CORES;
+    const int vector = in->values[CORE_TYPES] != 0 ? VECTOR_CORES : AI_CORES;
     tsink_platform usual;
-    tsink_status status = take_cores(in, separate ? CUBE_CORES : AI_CORES, &cube_cores, error);
-    if (status == TSINK_OK) {
-        status = take_cores(in, separate ? VECTOR_CORES : AI_CORES, &vector_cores, error);
+    const tsink_status status =
+        TSINK_STEPS(check_cores(in, cube, error), check_cores(in, vector, error),
+                    tsink_platform_find(TSINK_DEFAULT_PLATFORM, &usual, error));
+    if (status != TSINK_OK) {
+        return status;
     }
-    if (status == TSINK_OK) {
-        status = tsink_platform_find(TSINK_DEFAULT_PLATFORM, &usual, error);
+    const char *source = keep(text);
+    if (source == NULL) {
+        return TSINK_OUT_OF_MEMORY(error);
     }
-    if (status == TSINK_OK) {
-        *out_platform = (tsink_platform){
-            .magic = TSINK_PLATFORM_MAGIC,
-            .cube_cores = cube_cores,
-            .vector_cores = vector_cores,
-            .ai_cores = (uint32_t)value_or(in, AI_CORES, cube_cores),
-            .ai_cpu_cores = (uint32_t)value_or(in, AI_CPU_CORES, usual.ai_cpu_cores),
-            .ub_size = value_or(in, UB, usual.ub_size),
-            .l1_size = value_or(in, L1, usual.l1_size),
-            .l0_a_size = value_or(in, L0_A, usual.l0_a_size),
-            .l0_b_size = value_or(in, L0_B, usual.l0_b_size),
-            .l0_c_size = value_or(in, L0_C, usual.l0_c_size),
-            .l2_size = value_or(in, L2, usual.l2_size),
-        };
-    }
-    return status;
+    *out_platform = (tsink_platform){
+        .magic = TSINK_PLATFORM_MAGIC,
+        .cube_cores = (uint32_t)in->values[cube],
+        .vector_cores = (uint32_t)in->values[vector],
+        .ai_cores = (uint32_t)value_or(in, AI_CORES, in->values[cube]),
+        .ai_cpu_cores = (uint32_t)value_or(in, AI_CPU_CORES, usual.ai_cpu_cores),
+        .ub_size = value_or(in, UB, usual.ub_size),
+        .l1_size = value_or(in, L1, usual.l1_size),
+        .l0_a_size = value_or(in, L0_A, usual.l0_a_size),
+        .l0_b_size = value_or(in, L0_B, usual.l0_b_size),
+        .l0_c_size = value_or(in, L0_C, usual.l0_c_size),
+        .l2_size = value_or(in, L2, usual.l2_size),
+        .source = TSINK_ADDRESS(source),
+    };
+    return TSINK_OK;
 }
 
-/* Its messages start with what follows the path. */
-static tsink_status read_text(char *text, size_t bytes, tsink_platform *out_platform,
+/* *out_line is set if one line is at fault. */
+static tsink_status read_text(char *text, size_t bytes, tsink_platform *out_platform, int *out_line,
                               tsink_error *error)
 {
     if (bytes > MAX_FILE_BYTES) {
-        return TSINK_FAIL(error, TSINK_ERR_LIMIT, ": it has %zu bytes; the limit is %d", bytes,
+        return TSINK_FAIL(error, TSINK_ERR_LIMIT, "it has %zu bytes; the limit is %d", bytes,
                           MAX_FILE_BYTES);
     }
     if (strlen(text) != bytes) {
         return TSINK_FAIL(error, TSINK_ERR_INVALID,
-                          ": a NUL byte: the file is binary or UTF-16; save it as UTF-8");
+                          "a NUL byte: the file is binary or UTF-16; save it as UTF-8");
     }
-    const size_t length = tidy_lines(text, bytes);
+    tidy_lines(text);
     reader in = {.rest = text};
-    const int bad_line = ini_parse_stream(next_line, &in, take_pair, &in);
-    if (bad_line > 0) {
+    *out_line = ini_parse_stream(next_line, &in, take_pair, &in);
+    if (*out_line > 0) {
         return TSINK_FAIL(error, TSINK_ERR_INVALID,
-                          ":%d: the line is no [section], key=value or # comment", bad_line);
+                          "the line is no [section], key=value or # comment");
     }
     if (in.failure.status != TSINK_OK) {
-        return TSINK_FAIL(error, in.failure.status, ":%d: %s", in.line, in.failure.message);
+        *out_line = in.line;
+        return TSINK_FAIL(error, in.failure.status, "%s", in.failure.message);
     }
-    tsink_platform platform;
-    tsink_status status =
-        bad_line < 0 ? TSINK_OUT_OF_MEMORY(error) : make_platform(&in, &platform, error);
-    if (status == TSINK_OK) {
-        platform.source = TSINK_ADDRESS(keep(text, length));
-        status = platform.source != 0 ? TSINK_OK : TSINK_OUT_OF_MEMORY(error);
-    }
-    if (status == TSINK_OK) {
-        *out_platform = platform;
-    } else {
-        tsink_error_prefix(error, ": ");
-    }
-    return status;
+    return *out_line < 0 ? TSINK_OUT_OF_MEMORY(error)
+                         : make_platform(&in, text, out_platform, error);
 }
 
 tsink_status tsink_platform_load(const char *path, tsink_platform *out_platform, tsink_error *error)
@@ -252,14 +239,12 @@ tsink_status tsink_platform_load(const char *path, tsink_platform *out_platform,
     }
     uint8_t *data = NULL;
     size_t bytes = 0;
-    tsink_status status = tsink_file_read(path, &data, &bytes, error);
+    int line = 0;
+    const tsink_status status =
+        TSINK_STEPS(tsink_file_read(path, &data, &bytes, error),
+                    read_text((char *)data, bytes, out_platform, &line, error));
     if (status != TSINK_OK) {
-        tsink_error_prefix(error, "%.256s: ", path);
-        return status;
-    }
-    status = read_text((char *)data, bytes, out_platform, error);
-    if (status != TSINK_OK) {
-        tsink_error_prefix(error, "%.256s", path);
+        tsink_error_prefix(error, line > 0 ? "%.256s:%d: " : "%.256s: ", path, line);
     }
     tsink_free(data);
     return status;

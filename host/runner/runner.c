@@ -42,9 +42,7 @@ tsink_status tsink_runner_create(tsink_parse_cache *cache, tsink_runner **out_ru
     tsink_platform_find(TSINK_DEFAULT_PLATFORM, &runner->default_chip, NULL);
     runner->hosted = tsink_registry_hosted(tsink_parse_cache_registry(runner->setting.cache));
     runner->unlimited.tiling_bytes = TSINK_DEFAULT_TILING_CAPACITY;
-    for (int i = 0; i < TSINK_MAX_WORKSPACES; i++) {
-        runner->unlimited.workspace_bytes[i] = UINT64_MAX;
-    }
+    memset(runner->unlimited.workspace_bytes, 0xff, sizeof runner->unlimited.workspace_bytes);
     *out_runner = runner;
     return TSINK_OK;
 }
@@ -69,10 +67,9 @@ static tsink_status complete_node(tsink_runner *runner, const tsink_node *node,
         tsink_complete(&runner->setting, node, facts, &runner->current, error);
     const tsink_operator *op = runner->current.key.op;
     if (status != TSINK_OK || op == NULL) {
-        return status != TSINK_OK
-                   ? status
-                   : tsink_registry_find(tsink_parse_cache_registry(runner->setting.cache),
-                                         node->op_type, &op, error);
+        return TSINK_STEPS(status,
+                           tsink_registry_find(tsink_parse_cache_registry(runner->setting.cache),
+                                               node->op_type, &op, error));
     }
     if (op->place == TSINK_TILES_ON_DEVICE) {
         return TSINK_FAIL(error, TSINK_ERR_INVALID, "%.64s tiles only on a device, not on the host",
@@ -177,12 +174,10 @@ __attribute__((no_sanitize("function")))
 #endif
 tsink_status
 tsink_runner_infer(tsink_runner *runner, const tsink_node *node, const tsink_kernel_facts *facts,
-                   const tsink_context **out_context, tsink_error *error)
+                   tsink_error *error)
 {
-    tsink_status status = complete_node(runner, node, facts, error);
-    if (status == TSINK_OK) {
-        status = build_image(runner, error);
-    }
+    const tsink_status status =
+        TSINK_STEPS(complete_node(runner, node, facts, error), build_image(runner, error));
     if (status != TSINK_OK) {
         return status;
     }
@@ -195,6 +190,5 @@ tsink_runner_infer(tsink_runner *runner, const tsink_node *node, const tsink_ker
         tsink_fault_set(&fault, TSINK_FAULT_RETURNED, 0, 0, returned, 0);
     }
     runner->dirty_bytes = header->preamble.upload_bytes;
-    *out_context = context;
     return tsink_fault_word(&fault, &runner->current.node, runner->current.key.op, 0, error);
 }
