@@ -35,36 +35,25 @@ enum {
  * width tells apart the types of one code. */
 static const struct {
     uint8_t code;
-    uint8_t count;
-    uint8_t dtypes[6];
+    uint8_t dtype;
 } types[] = {
-    {0,
-     6,
-     {TSINK_DT_INT32, TSINK_DT_INT64, TSINK_DT_INT2, TSINK_DT_INT4, TSINK_DT_INT8, TSINK_DT_INT16}},
-    {1,
-     6,
-     {TSINK_DT_UINT1, TSINK_DT_UINT2, TSINK_DT_UINT8, TSINK_DT_UINT16, TSINK_DT_UINT32,
-      TSINK_DT_UINT64}},
-    {2, 3, {TSINK_DT_FLOAT16, TSINK_DT_FLOAT, TSINK_DT_DOUBLE}},
-    {4, 1, {TSINK_DT_BF16}},
-    {5, 3, {TSINK_DT_COMPLEX32, TSINK_DT_COMPLEX64, TSINK_DT_COMPLEX128}},
-    {6, 1, {TSINK_DT_BOOL}},
-    {10, 1, {TSINK_DT_FLOAT8_E4M3FN}},
-    {12, 1, {TSINK_DT_FLOAT8_E5M2}},
-    {14, 1, {TSINK_DT_FLOAT8_E8M0}},
-    {15, 1, {TSINK_DT_FLOAT6_E2M3}},
-    {16, 1, {TSINK_DT_FLOAT6_E3M2}},
-    {17, 1, {TSINK_DT_FLOAT4_E2M1}},
+    {0, TSINK_DT_INT32},        {0, TSINK_DT_INT64},        {0, TSINK_DT_INT2},
+    {0, TSINK_DT_INT4},         {0, TSINK_DT_INT8},         {0, TSINK_DT_INT16},
+    {1, TSINK_DT_UINT1},        {1, TSINK_DT_UINT2},        {1, TSINK_DT_UINT8},
+    {1, TSINK_DT_UINT16},       {1, TSINK_DT_UINT32},       {1, TSINK_DT_UINT64},
+    {2, TSINK_DT_FLOAT16},      {2, TSINK_DT_FLOAT},        {2, TSINK_DT_DOUBLE},
+    {4, TSINK_DT_BF16},         {5, TSINK_DT_COMPLEX32},    {5, TSINK_DT_COMPLEX64},
+    {5, TSINK_DT_COMPLEX128},   {6, TSINK_DT_BOOL},         {10, TSINK_DT_FLOAT8_E4M3FN},
+    {12, TSINK_DT_FLOAT8_E5M2}, {14, TSINK_DT_FLOAT8_E8M0}, {15, TSINK_DT_FLOAT6_E2M3},
+    {16, TSINK_DT_FLOAT6_E3M2}, {17, TSINK_DT_FLOAT4_E2M1},
 };
 
 static bool find_dtype(const dl_tensor *tensor, int32_t *out_dtype)
 {
     for (size_t i = 0; tensor->lanes == 1 && i < sizeof types / sizeof types[0]; i++) {
-        for (uint8_t j = 0; types[i].code == tensor->code && j < types[i].count; j++) {
-            *out_dtype = types[i].dtypes[j];
-            if (tsink_dtype_bits(*out_dtype) == tensor->bits) {
-                return true;
-            }
+        if (types[i].code == tensor->code && tsink_dtype_bits(types[i].dtype) == tensor->bits) {
+            *out_dtype = types[i].dtype;
+            return true;
         }
     }
     return false;
