@@ -1,7 +1,6 @@
 #include "host/base/file.h"
 
 #include "host/base/memory.h"
-#include "shared/arithmetic.h"
 #include "shared/limits.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "device/basis.h"
 #include "device/planning.h"
 #include "host/base/memory.h"
-#include "host/devices/devices.h"
+#include "host/devices/queue_private.h"
 #include "host/operators/registry_private.h"
 
 #include <inttypes.h>

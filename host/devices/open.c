@@ -1,7 +1,7 @@
 /* The devices by name. */
 #include "host/devices/cuda.h"
-#include "host/devices/devices.h"
 #include "host/devices/locate.h"
+#include "host/devices/queue_private.h"
 #include "host/devices/stream.h"
 #include "layout/error.h"
 

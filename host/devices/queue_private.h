@@ -36,6 +36,16 @@ struct tsink_device {
     tsink_error failure; /* The back end's latest. TSINK_ERR_DEVICE stays for good. */
 };
 
+/* These open as tsink_device_open does, with checked options, never null. */
+tsink_status tsink_host_open(const tsink_device_options *options, tsink_device **out_device,
+                             tsink_error *error);
+
+/* Starts `command`, a null-terminated argument list whose program is a path or is on PATH, as a
+ * worker. It loads plug-ins as built for `target`, or as they are if that is null. */
+tsink_status tsink_worker_open(const char *const *command, const char *target,
+                               const tsink_device_options *options, tsink_device **out_device,
+                               tsink_error *error);
+
 /* Hands the back end's failure to the caller, and yields `status`. */
 tsink_status tsink_device_fail(tsink_device *device, tsink_status status, tsink_error *error)
     __attribute__((cold));

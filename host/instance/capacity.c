@@ -3,7 +3,6 @@
 
 #include "host/base/fault.h"
 #include "host/base/memory.h"
-#include "host/devices/devices.h"
 #include "host/devices/queue_private.h"
 #include "host/instance/node_set.h"
 #include "layout/build/writer.h"

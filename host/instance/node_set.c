@@ -58,7 +58,7 @@ tsink_status tsink_node_set_complete(tsink_node_set *set, const tsink_node *node
 void tsink_node_set_release(tsink_node_set *set)
 {
     for (uint32_t i = 0; i < set->count; i++) {
-        tsink_completed_release(&set->items[i]);
+        tsink_lists_release(&set->items[i].lists);
     }
     tsink_parse_cache_destroy(set->own_cache);
     tsink_free(set->items);

@@ -37,8 +37,7 @@ static void choose_platform(const tsink_setting *setting, const tsink_kernel_fac
 {
     tsink_node *node = &completed->node;
     tsink_platform *platform = &completed->key.platform;
-    if (node->platform != NULL ||
-        (setting->platform != NULL && setting->platform->cube_cores != 0)) {
+    if (node->platform != NULL || setting->platform != NULL) {
         *platform = node->platform != NULL ? *node->platform : *setting->platform;
     } else {
         tsink_platform_find(TSINK_DEFAULT_PLATFORM, platform, NULL);
@@ -136,6 +135,6 @@ tsink_status tsink_parse_cache_apply(tsink_parse_cache *cache, const tsink_kerne
         node->compile_info = completed.node.compile_info;
         node->compile_info_bytes = completed.node.compile_info_bytes;
     }
-    tsink_completed_release(&completed);
+    tsink_lists_release(&completed.lists);
     return status;
 }

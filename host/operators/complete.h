@@ -9,15 +9,14 @@
 
 /* Where the node will be tiled. */
 typedef struct tsink_setting {
-    tsink_parse_cache *cache; /* It knows the registry, and owns the compile infos. */
-    const tsink_platform
-        *platform; /* For a node without one. Null or no cores: the default chip. */
+    tsink_parse_cache *cache;       /* It knows the registry, and owns the compile infos. */
+    const tsink_platform *platform; /* For a node without one. Null: the default chip. */
     tsink_placement placement;
     bool in_process; /* So its context may point at objects of the host's. */
 } tsink_setting;
 
 /* It borrows from the caller's node and points into itself, so it must not move. It starts zeroed,
- * can be completed again and again, and is released after a failure too. */
+ * can be completed again and again, and its `lists` are released after a failure too. */
 typedef struct tsink_completed {
     tsink_node node;
     tsink_placement placement;
@@ -32,10 +31,5 @@ typedef struct tsink_completed {
 tsink_status tsink_complete(const tsink_setting *setting, const tsink_node *node,
                             const tsink_kernel_facts *facts, tsink_completed *completed,
                             tsink_error *error);
-
-static inline void tsink_completed_release(tsink_completed *completed)
-{
-    tsink_lists_release(&completed->lists);
-}
 
 #endif

@@ -51,7 +51,7 @@ void tsink_runner_destroy(tsink_runner *runner)
 {
     if (runner != NULL) {
         tsink_parse_cache_destroy(runner->own_cache);
-        tsink_completed_release(&runner->current);
+        tsink_lists_release(&runner->current.lists);
         tsink_free(runner->image);
         tsink_free(runner);
     }

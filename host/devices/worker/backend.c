@@ -1,7 +1,6 @@
 /* The back end of the devices that are a worker process. */
 #include "host/base/memory.h"
 #include "host/base/ranges.h"
-#include "host/devices/devices.h"
 #include "host/devices/queue_private.h"
 #include "host/devices/staging.h"
 #include "host/devices/worker/process.h"
