@@ -1,6 +1,6 @@
 #include "tests/bench/plans.h"
 
-#include "device/ops/attention/line.h"
+#include "device/ops/attention/work.h"
 #include "device/outputs.h"
 #include "device/targets/hosted/hosted.h"
 #include "tests/support/nodes.h"

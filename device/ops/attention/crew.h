@@ -1,4 +1,4 @@
-/* The planner's stages with a crew, which runs the loops of line.h and split.h in parts. Each
+/* The planner's stages with a crew, which runs the loops of survey.h and split.h in parts. Each
  * lane passes over its share of the tiles; several limits are tried at once; and as each fill notes
  * its progress on the way, the lanes can write the best one in stretches. */
 #ifndef TSINK_DEVICE_OPS_ATTENTION_CREW_H
@@ -6,9 +6,10 @@
 
 #include "device/crew.h"
 #include "split.h"
+#include "survey.h"
 
 enum {
-    PROBES = 16,
+    PROBES = 8,
     STRETCHES = 32
 };
 
@@ -17,9 +18,7 @@ enum {
     STEP_ADD,
     STEP_PLACE,
     STEP_PROBE,
-    STEP_WRITE,
-    STEP_MERGES,
-    STEP_CLEAR
+    STEP_WRITE
 };
 
 typedef struct planner {
@@ -30,10 +29,10 @@ typedef struct planner {
     tsink_fill_progress traces[PROBES + 1][STRETCHES + 1];
     /* The leader sets the rest. */
     tsink_fill_records records;
-    const TSINK_GM tsink_attention_plan *plan;
     tsink_fill_limit limit; /* The highest to try, or the one to write. */
     uint64_t low;
     uint64_t tiles_each;
+    uint32_t spacing;
     uint32_t marks_each;
     uint32_t best; /* The trace of the least limit that sufficed. Probes leave it alone. */
 } planner;
@@ -49,14 +48,14 @@ static TSINK_DEVICE uint64_t first_number(const tsink_line_work *work, uint32_t 
 }
 
 /* Where a lane's share starts. Whatever the values are, the shares leave out no sequence. */
-static TSINK_DEVICE tsink_line_name share_start(const planner *self, uint32_t lane)
+static TSINK_DEVICE tsink_survey_place share_start(const planner *self, uint32_t lane)
 {
     const tsink_line_work *work = &self->line.work;
     const uint64_t number = lane * self->tiles_each;
-    tsink_line_name name = {(uint32_t)tsink_min(number, work->batch), 0};
+    tsink_survey_place name = {(uint32_t)tsink_min(number, work->batch), 0};
     if (lane == TSINK_CREW_LANES) {
         name.sequence = work->batch;
-    } else if (!work->plain) {
+    } else if (tsink_line_all_tiles(work) != work->batch) {
         uint32_t end = name.sequence + 1;
         for (name.sequence = 0; name.sequence + 1 < end;) {
             const uint32_t middle = (name.sequence + end) / 2;
@@ -77,20 +76,19 @@ static TSINK_DEVICE tsink_line_name share_start(const planner *self, uint32_t la
 static TSINK_DEVICE void survey_share(planner *self, uint32_t lane)
 {
     tsink_line *line = &self->line;
-    tsink_line_sum *found = &self->found[lane];
-    const tsink_line_name to = share_start(self, lane + 1);
-    const uint32_t end_mark = (lane + 1) * self->marks_each;
-    found->units = found->largest = found->heaviest = 0;
-    found->marks = UINT32_MAX;
-    tsink_line_survey(line, false, share_start(self, lane), to, end_mark - self->marks_each,
-                      end_mark, found);
-    for (uint32_t mark = found->marks; mark < end_mark; mark++) {
-        line->starts[mark] = (uint32_t)found->units;
-        line->steps[mark] = 0;
-        line->names[mark] = to;
-        line->weights[mark] = 0;
+    const uint32_t first_mark = lane * self->marks_each;
+    tsink_survey pass = tsink_survey_of(share_start(self, lane), share_start(self, lane + 1),
+                                        self->spacing, first_mark, first_mark + self->marks_each);
+    if (!tsink_survey_run(line, false, &pass)) {
+        pass.sum.marks = UINT32_MAX;
     }
-    self->units.lanes[lane] = found->units;
+    const tsink_line_items none = {
+        pass.sum.units, tsink_line_name(pass.to.sequence, pass.to.tile * line->work.heads), 0, 0};
+    for (uint32_t mark = pass.sum.marks; mark < pass.end_mark; mark++) {
+        tsink_line_mark(line, mark, none);
+    }
+    self->found[lane] = pass.sum;
+    self->units.lanes[lane] = pass.sum.units;
 }
 
 /* Leaves in the first of a row of sums the largest of each field but `units`. */
@@ -115,12 +113,12 @@ static TSINK_DEVICE tsink_fill_progress *trace_of(planner *self, uint32_t probe)
     return self->traces[probe + (probe >= self->best ? 1 : 0)];
 }
 
-/* A dense line needs only 32-bit division, which costs a GPU far less. */
+/* A short line needs only 32-bit division, which costs a GPU far less. */
 TSINK_LINE_LOOP void fill_stretch(const tsink_line *line, tsink_fill_limit limit, uint32_t end_core,
                                   const tsink_fill_records *records, tsink_fill_progress *progress)
 {
-    if (line->kind == TSINK_LINE_DENSE) {
-        tsink_fill(line, TSINK_LINE_DENSE, limit, end_core, records, progress);
+    if (tsink_line_kind_of(line) != TSINK_LINE_ANY) {
+        tsink_fill(line, TSINK_LINE_SHORT, limit, end_core, records, progress);
     } else {
         tsink_fill(line, TSINK_LINE_ANY, limit, end_core, records, progress);
     }
@@ -132,7 +130,7 @@ static TSINK_DEVICE void try_limit(planner *self, uint32_t probe)
     const tsink_fill_limit limit = {tsink_min(limit_of(self, probe), self->limit.units),
                                     self->limit.may_cut};
     tsink_fill_progress *trace = trace_of(self, probe);
-    tsink_fill_progress progress = {0, 0, 0, 0, 0};
+    tsink_fill_progress progress = {0, 0, 0, 0, 0, 0};
     trace[0] = progress;
     for (uint32_t stretch = 1; stretch <= STRETCHES; stretch++) {
         fill_stretch(&self->line, limit, cores * stretch / STRETCHES, NULL, &progress);
@@ -161,14 +159,6 @@ static TSINK_DEVICE void take_step(uint32_t step, uint32_t lane)
         if (progress.cores < end_core) {
             fill_stretch(&self->line, self->limit, end_core, &self->records, &progress);
         }
-    } else if (step == STEP_MERGES) {
-        const uint32_t count = self->plan->merge_count;
-        tsink_fill_merges(self->plan, count * lane / TSINK_CREW_LANES,
-                          count * (lane + 1) / TSINK_CREW_LANES);
-    } else if (step == STEP_CLEAR) {
-        for (uint32_t core = lane; core < self->plan->core_count; core += TSINK_CREW_LANES) {
-            tsink_attention_runs(self->plan)[core].reserved = 0;
-        }
     }
 }
 
@@ -178,7 +168,9 @@ static TSINK_DEVICE bool survey(planner *self)
 {
     tsink_line *line = &self->line;
     self->tiles_each = tsink_ceil_div(tsink_line_all_tiles(&line->work), TSINK_CREW_LANES);
-    self->marks_each = (uint32_t)tsink_ceil_div(self->tiles_each, line->spacing);
+    self->spacing = tsink_survey_spacing(&line->work);
+    line->dense = self->spacing == 1;
+    self->marks_each = (uint32_t)tsink_ceil_div(self->tiles_each, self->spacing);
     self->best = PROBES;
     tsink_crew_run(take_step, STEP_SURVEY);
     tsink_crew_run(take_step, STEP_ADD);
@@ -195,7 +187,7 @@ static TSINK_DEVICE uint64_t search(planner *self, uint64_t low, uint64_t high, 
     self->low = low;
     self->limit.units = high;
     self->limit.may_cut = may_cut;
-    do { /* At most 12 rounds. */
+    do { /* At most 21 rounds. */
         uint32_t probe = 0;
         tsink_crew_run(take_step, STEP_PROBE);
         while (probe + 1 < PROBES &&
@@ -214,22 +206,16 @@ static TSINK_DEVICE uint64_t search(planner *self, uint64_t low, uint64_t high, 
     return self->limit.units;
 }
 
-static TSINK_DEVICE void fill(planner *self, tsink_fill_limit limit,
-                              const tsink_fill_records *records, tsink_fill_progress *out_done)
+static TSINK_DEVICE void fill(planner *self, tsink_fill_limit limit, uint64_t runs,
+                              tsink_fill_progress *counts)
 {
-    if (records != NULL) {
-        self->records = *records;
+    const tsink_fill_progress *counted = &self->traces[self->best][STRETCHES];
+    if (runs != 0) {
+        self->records = tsink_fill_records_at(runs, counted->cores, counts->merges);
         self->limit = limit;
         tsink_crew_run(take_step, STEP_WRITE);
     }
-    *out_done = self->traces[self->best][STRETCHES];
-}
-
-static TSINK_DEVICE void write_merges(planner *self, const TSINK_GM tsink_attention_plan *plan)
-{
-    self->plan = plan;
-    tsink_crew_run(take_step, STEP_MERGES);
-    tsink_crew_run(take_step, STEP_CLEAR);
+    *counts = *counted;
 }
 
 #endif

@@ -3,7 +3,7 @@
 #define TSINK_DEVICE_OPS_ATTENTION_NODE_H
 
 #include "device/expect.h"
-#include "line.h"
+#include "work.h"
 
 /* What the node fixes beside the work, whatever its values are. */
 typedef struct geometry {
@@ -13,8 +13,6 @@ typedef struct geometry {
     uint32_t key_width;
     uint32_t value_width;
     uint32_t page_tokens;
-    uint32_t block_tokens;
-    uint32_t unit_rows;
     uint32_t merge_cost;
     float scale;
     bool causal;
@@ -92,9 +90,9 @@ static TSINK_DEVICE bool read_attrs(const TSINK_GM tsink_context *context, bool 
     const uint64_t count = tsink_attr_count(context);
     shape->causal = true;
     work->window = 0;
-    shape->block_tokens = TSINK_ATTENTION_DEFAULT_BLOCK_TOKENS;
-    work->tile_rows = ragged ? TSINK_ATTENTION_DEFAULT_TILE_ROWS : INT32_MAX;
-    shape->unit_rows = ragged ? TSINK_ATTENTION_DEFAULT_UNIT_ROWS : 1;
+    work->block_tokens = TSINK_ATTENTION_DEFAULT_BLOCK_TOKENS;
+    work->tile_rows = ragged ? TSINK_ATTENTION_DEFAULT_TILE_ROWS : 1 << 30;
+    work->unit_rows = ragged ? TSINK_ATTENTION_DEFAULT_UNIT_ROWS : 1;
     work->piece_cost = TSINK_ATTENTION_DEFAULT_PIECE_COST;
     shape->merge_cost = ragged ? TSINK_ATTENTION_DEFAULT_MERGE_COST : 0;
     shape->scale = TSINK_ATTENTION_DEFAULT_SCALE;
@@ -109,12 +107,12 @@ static TSINK_DEVICE bool read_attrs(const TSINK_GM tsink_context *context, bool 
     const uint32_t piece =
         ragged ? (uint32_t)TSINK_ATTENTION_ATTR_PIECE_COST : (uint32_t)TSINK_ATTENTION_PIECE_COST;
     const bool fits =
-        read_int(context, block, 1, INT64_MAX, &shape->block_tokens) &&
+        read_int(context, block, 1, INT64_MAX, &work->block_tokens) &&
         read_int(context, piece, 0, UINT16_MAX, &work->piece_cost) &&
         (!ragged ||
          (read_int(context, TSINK_ATTENTION_ATTR_WINDOW, 0, INT32_MAX, &work->window) &&
           read_int(context, TSINK_ATTENTION_ATTR_TILE_ROWS, 1, UINT16_MAX, &work->tile_rows) &&
-          read_int(context, TSINK_ATTENTION_ATTR_UNIT_ROWS, 1, INT64_MAX, &shape->unit_rows) &&
+          read_int(context, TSINK_ATTENTION_ATTR_UNIT_ROWS, 1, INT64_MAX, &work->unit_rows) &&
           read_int(context, TSINK_ATTENTION_ATTR_MERGE_COST, 0, UINT16_MAX, &shape->merge_cost)));
     return fits && (count <= scale || tsink_attr_float(context, scale, &shape->scale) ||
                     tsink_refuse_attr_kind(context, scale, TSINK_ATTR_FLOAT));
@@ -263,7 +261,7 @@ static TSINK_DEVICE bool find_lengths(const TSINK_GM tsink_context *context, tsi
 static TSINK_DEVICE bool bound_line(const TSINK_GM tsink_context *context,
                                     const tsink_line_work *work, uint32_t weight)
 {
-    const uint32_t tiles = work->tokens * work->group / work->tile_rows + 1;
+    const uint32_t tiles = tsink_divide(work->tokens * work->group, work->by_tile) + 1;
     const uint64_t steps =
         (uint64_t)tsink_divide(work->max_tokens, work->by_block) + 1 + work->piece_cost;
     uint64_t units = 0;
@@ -292,13 +290,12 @@ static TSINK_DEVICE bool read_node(const TSINK_GM tsink_context *context, bool r
     shape->query_tokens = ragged ? TSINK_ATTENTION_RAGGED : shape->query_tokens;
     /* A context without the slot asks for nothing. */
     shape->may_cut = (uint32_t)tsink_extra_word(context, TSINK_EXTRA_DETERMINISTIC, 0) == 0;
-    work->by_block = tsink_divisor_of(shape->block_tokens);
+    work->by_block = tsink_divisor_of(work->block_tokens);
     work->by_group = tsink_divisor_of(work->group);
-    work->by_unit = tsink_divisor_of(shape->unit_rows);
+    work->by_tile = tsink_divisor_of(work->tile_rows);
+    work->by_unit = tsink_divisor_of(work->unit_rows);
     work->ahead = shape->causal ? 1 : (work->window != 0 ? work->window : UINT32_MAX);
-    work->plain = TSINK_LINE_ROOMY && work->starts.count == 0 && work->window == 0 &&
-                  work->group <= tsink_min(work->tile_rows, shape->unit_rows);
-    return bound_line(context, work, ragged ? work->tile_rows / shape->unit_rows + 1 : 1);
+    return bound_line(context, work, ragged ? tsink_divide(work->tile_rows, work->by_unit) + 1 : 1);
 }
 
 #endif

@@ -76,7 +76,7 @@ static TSINK_DEVICE uint64_t plan_bytes(const geometry *shape, const tsink_fill_
            (shape->query_tokens == TSINK_ATTENTION_RAGGED ? sizeof(tsink_attention_rules) : 0);
 }
 
-/* *counts holds the worst case, and gets the plan's. Where that fits, the runs are written
+/* *counts holds the worst case, and gets the plan's. Where that fits, the merges are written
  * without being counted first. If even the counted ones do not fit, nothing is written. */
 static TSINK_DEVICE void write_runs(const TSINK_GM tsink_context *context, planner *self,
                                     const geometry *shape, tsink_fill_limit limit,
@@ -85,13 +85,10 @@ static TSINK_DEVICE void write_runs(const TSINK_GM tsink_context *context, plann
     const TSINK_GM tsink_tiling_data *tiling = tsink_tiling_record(context);
     const uint64_t capacity = tiling != NULL ? tiling->capacity : 0;
     if (plan_bytes(shape, counts) > capacity) {
-        fill(self, limit, NULL, counts);
+        fill(self, limit, 0, counts);
     }
     if (tiling != NULL && plan_bytes(shape, counts) <= capacity) {
-        const tsink_fill_records records = {
-            TSINK_AT(tsink_attention_run, tiling->data + sizeof(tsink_attention_plan)),
-            counts->cores};
-        fill(self, limit, &records, counts);
+        fill(self, limit, tiling->data + sizeof(tsink_attention_plan), counts);
     }
 }
 
@@ -106,7 +103,7 @@ static TSINK_DEVICE void write_head(TSINK_GM tsink_attention_plan *plan,
     plan->value_width = shape->value_width;
     plan->max_tokens = work->max_tokens;
     plan->page_tokens = shape->page_tokens;
-    plan->block_tokens = shape->block_tokens;
+    plan->block_tokens = work->block_tokens;
     plan->piece_cost = work->piece_cost;
     plan->scale = shape->scale;
     plan->slot_bytes = shape->slot_bytes;
@@ -116,7 +113,7 @@ static TSINK_DEVICE void write_head(TSINK_GM tsink_attention_plan *plan,
         rules->causal = shape->causal ? 1 : 0;
         rules->window = work->window;
         rules->tile_rows = work->tile_rows;
-        rules->unit_rows = shape->unit_rows;
+        rules->unit_rows = work->unit_rows;
         rules->merge_cost = shape->merge_cost;
     }
 }
@@ -132,7 +129,7 @@ static TSINK_DEVICE bool plan_attention(TSINK_GM tsink_context *context, bool ra
     }
     /* The worst case: every boundary between two cores cuts another item. */
     const uint32_t most_cuts = shape.may_cut ? work->cores - 1 : 0;
-    tsink_fill_progress counts = {0, work->cores, most_cuts, most_cuts, 0};
+    tsink_fill_progress counts = {0, work->cores, 2 * most_cuts, most_cuts, 0, 0};
     tsink_fill_limit limit = {0, false};
     line->sum.units = 0;
     if ((work->lengths.address != 0 || work->batch == 0) &&
@@ -140,16 +137,19 @@ static TSINK_DEVICE bool plan_attention(TSINK_GM tsink_context *context, bool ra
         if (!expect_no_totals(context, work)) {
             return false;
         }
-        tsink_line_choose_spacing(line);
         if (tsink_line_first_token(work, 0) != 0 || !survey(self)) {
             return refuse_values(context, work);
         }
         if (line->sum.units != 0) {
             tsink_line_close(line);
             limit = choose_limit(self, &shape);
+            if (limit.units == 0) { /* The values have changed since the survey. */
+                return tsink_refuse(context, TSINK_FAULT_STALE,
+                                    TSINK_INPUT(TSINK_ATTENTION_KV_LENGTHS), 1, 0, 0);
+            }
             write_runs(context, self, &shape, limit, &counts);
         } else {
-            counts.cores = counts.cuts = counts.merges = 0;
+            counts.cores = counts.slots = counts.merges = 0;
         }
     }
     TSINK_GM tsink_attention_plan *plan =
@@ -157,14 +157,13 @@ static TSINK_DEVICE bool plan_attention(TSINK_GM tsink_context *context, bool ra
     if (plan == NULL) {
         return false;
     }
-    const uint32_t slots = counts.cuts + counts.merges;
+    const uint32_t slots = counts.slots;
     plan->core_count = limit.units != 0 ? counts.cores : 0;
     plan->merge_count = limit.units != 0 ? counts.merges : 0;
     plan->slot_count = limit.units != 0 ? slots : 0;
     plan->makespan = limit.units;
     plan->work = line->sum.units;
     write_head(plan, work, &shape);
-    write_merges(self, plan);
     return tsink_set_launch(context, counts.merges != 0 ? TSINK_ATTENTION_KEY_MERGE : 0,
                             (uint32_t)tsink_max(counts.cores, 1), slots * shape.slot_bytes);
 }

@@ -302,6 +302,39 @@ static attention_case random_case(int round, int64_t *lengths)
     return c;
 }
 
+/* As engines make them, so the host takes its short cuts: mostly decodes, then chunks. */
+static attention_case serving_case(int64_t *lengths)
+{
+    const int64_t batch = test_between(0, 19) == 0 ? test_between(1000, 1100) : up_to_bits(8);
+    const int64_t decodes = test_between(0, 1) == 0 ? batch : test_between(0, batch);
+    const int64_t drafts = test_between(1, 4);
+    const int64_t longest = up_to_bits(test_between(0, 9) == 0 ? 26 : 15);
+    int64_t *starts = rig_alloc((batch + 1) * sizeof *starts);
+    attention_case c = attention_ragged(batch, (uint32_t)test_between(1, 260), starts);
+    starts[0] = 0;
+    for (int64_t i = 0; i < batch; i++) {
+        const int64_t tokens = i < decodes ? test_between(0, drafts) : up_to_bits(i % 8 ? 2 : 11);
+        starts[i + 1] = starts[i] + tokens;
+        lengths[i] = test_between(0, 29) == 0
+                         ? test_between(0, tokens)
+                         : tokens + test_between(0, 1) * test_between(0, longest);
+    }
+    c.starts = decodes < batch || drafts > 1 ? starts : NULL;
+    c.max_tokens = longest + 2048;
+    c.kv_heads = up_to_bits(4);
+    c.group = up_to_bits(5);
+    c.block_tokens = 16 << test_between(0, 3);
+    c.tile_rows = 32 << test_between(0, 2);
+    c.unit_rows = c.tile_rows >> test_between(0, 1);
+    c.piece_cost = test_between(0, 3);
+    c.merge_cost = test_between(0, 8);
+    c.looks_ahead = test_between(0, 4) == 0;
+    c.window = test_between(0, 4) == 0 ? up_to_bits(12) : 0;
+    c.deterministic = test_between(0, 7) == 0;
+    c.wide = test_between(0, 3) == 0;
+    return c;
+}
+
 static void spoil(attention_case *c, int64_t *lengths, bool upwards)
 {
     if (c->starts != NULL && c->batch > 2) {
@@ -317,8 +350,8 @@ static void spoil(attention_case *c, int64_t *lengths, bool upwards)
 void attention_compare_planner(tsink_context_fn tile, bool bad_values)
 {
     int64_t *lengths = test_alloc(sizeof *lengths << 11);
-    for (int round = 0; round < (bad_values ? 300 : 1500); round++) {
-        attention_case c = random_case(round, lengths);
+    for (int round = 0; round < (bad_values ? 600 : 3000); round++) {
+        attention_case c = round % 2 == 0 ? random_case(round / 2, lengths) : serving_case(lengths);
         if (bad_values) {
             spoil(&c, lengths, test_between(0, 1));
         }
