@@ -5,10 +5,15 @@
 #include "device/report.h"
 #include "device/reservation.h"
 
-/* Refuses the ports and formats that the operator would ignore. */
+/* Refuses the wrong operator of the type, and the ports and formats that it would ignore. */
 TSINK_LONG bool admit(const TSINK_GM tsink_context *context, const tsink_routine *routine)
 {
+    const TSINK_GM tsink_header *header = tsink_context_header(context);
     const TSINK_GM tsink_node_info *node = tsink_context_node(context);
+    if (header != NULL && (header->preamble.flags & TSINK_IMAGE_REPLACED_OP) != 0 &&
+        (routine->flags & TSINK_OP_REPLACES) == 0) {
+        return tsink_refuse(context, TSINK_FAULT_NOT_REPLACED, 0, 0, 0, 0);
+    }
     for (uint64_t place = 0; place < node->input_ports + node->output_ports; place++) {
         const tsink_port_slots port = tsink_port_at(node, place);
         const uint32_t declared =
@@ -16,7 +21,7 @@ TSINK_LONG bool admit(const TSINK_GM tsink_context *context, const tsink_routine
         for (uint64_t slot = port.first; slot < port.end; slot++) {
             /* CANN's external records are read only by a function that wants them. */
             const TSINK_GM tsink_tensor *tensor =
-                tsink_context_header(context) != NULL ? tsink_slot_tensor(context, slot) : NULL;
+                header != NULL ? tsink_slot_tensor(context, slot) : NULL;
             const int32_t format =
                 tensor != NULL ? tensor->format.storage
                                : TSINK_AT(const tsink_tensor_desc, tsink_node_descs(node))[slot]

@@ -61,9 +61,10 @@ enum {
     TSINK_FAULT_ATTR_MISSING = 44, /* It has no default. */
     TSINK_FAULT_FORMAT_RANK = 45,  /* Rank `found`, but format `index` needs `limit`. */
 
-    TSINK_FAULT_COMPILE_INFO = 46, /* No subject. It is missing, or its parse function refused. */
-    TSINK_FAULT_OTHER_CHIP =
-        47 /* No subject. CANN's runtime has the chip that the numbers spell. */
+    /* These have no subject. */
+    TSINK_FAULT_COMPILE_INFO = 46, /* It is missing, or its parse function refused. */
+    TSINK_FAULT_OTHER_CHIP = 47,   /* CANN's runtime has the chip that the numbers spell. */
+    TSINK_FAULT_NOT_REPLACED = 48  /* See TSINK_IMAGE_REPLACED_OP. */
 };
 
 enum {

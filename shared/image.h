@@ -56,7 +56,8 @@ enum {
     TSINK_IMAGE_CANN_ENTRY = 1 << 5, /* Built for CANN's entry: the tiling bytes are uploaded. */
     TSINK_IMAGE_SIZING = 1 << 6,     /* A scratch image for the worst case; never stored. */
     /* A follower whose tensors with a link or a named axis are all its leader's records. */
-    TSINK_IMAGE_SHARES_RECORDS = 1 << 7
+    TSINK_IMAGE_SHARES_RECORDS = 1 << 7,
+    TSINK_IMAGE_REPLACED_OP = 1 << 8 /* For a plug-in's operator that has a built-in one's type. */
 };
 
 /* How the image of a node and a bundle both begin. */

@@ -63,6 +63,8 @@ static const char *const wordings[] = {
     [TSINK_FAULT_ATTR_MISSING] = "it has no default, so it must be given",
     [TSINK_FAULT_FORMAT_RANK] = "its rank is %fd, but format %io needs %ld",
     [TSINK_FAULT_COMPILE_INFO] = "its compile info is missing, or its parse function refused it",
+    [TSINK_FAULT_NOT_REPLACED] =
+        "the image is for an operator that replaces the built-in one; load its plug-in",
     [TSINK_FAULT_OTHER_CHIP] =
         ("CANN's runtime is set to %is%fs%ls, so its helpers would not tile for this platform; "
          "give one of that architecture, or use a new process on a machine without that chip"),

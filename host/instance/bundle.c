@@ -58,6 +58,9 @@ tsink_status tsink_node_build(const tsink_registry *registry, const tsink_node *
         tsink_node_set_complete(&set, node, 1, placement, error),
         tsink_node_set_reserve(&set, TSINK_DEFAULT_TILING_CAPACITY, error),
         tsink_image_build(&set.items[0].node, placement, buffer, buffer_bytes, out_info, error));
+    if (status == TSINK_OK) {
+        tsink_node_set_stamp(&set, 0, buffer);
+    }
     tsink_node_set_release(&set);
     return status;
 }

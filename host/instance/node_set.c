@@ -1,5 +1,6 @@
 #include "host/instance/node_set.h"
 
+#include "device/targets/hosted/hosted.h"
 #include "host/base/memory.h"
 #include "host/devices/queue_private.h"
 #include "layout/build/node_info.h"
@@ -53,6 +54,15 @@ tsink_status tsink_node_set_complete(tsink_node_set *set, const tsink_node *node
         tsink_node_set_blame(set, i, status, error);
     }
     return status;
+}
+
+void tsink_node_set_stamp(const tsink_node_set *set, uint32_t node, void *image)
+{
+    const tsink_operator *op = set->items[node].key.op;
+    if (op != NULL && (op->flags & TSINK_OP_REPLACES) != 0 &&
+        tsink_builtin_find(op->type) != NULL) {
+        ((tsink_preamble *)image)->flags |= TSINK_IMAGE_REPLACED_OP;
+    }
 }
 
 void tsink_node_set_release(tsink_node_set *set)

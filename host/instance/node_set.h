@@ -28,6 +28,9 @@ tsink_status tsink_node_set_complete(tsink_node_set *set, const tsink_node *node
 tsink_status tsink_node_set_reserve(tsink_node_set *set, uint64_t least_tiling_bytes,
                                     tsink_error *error);
 
+/* Notes in a node's image if its operator is a replacement, so that the built-in one refuses it. */
+void tsink_node_set_stamp(const tsink_node_set *set, uint32_t node, void *image);
+
 void tsink_node_set_release(tsink_node_set *set);
 
 /* Puts "node 3: " in front of the message of a failure, if there are several. Yields `status`. */

@@ -141,6 +141,7 @@ static void write_nodes(const tsink_packing *packing, uint64_t base, bool with_r
             (const tsink_chain *)(buffer + leader->offset + leader->offsets.chains);
         tsink_write(&packing->set->items[i].node, &placement, &mode, &node->offsets,
                     buffer + node->offset);
+        tsink_node_set_stamp(packing->set, i, buffer + node->offset);
     }
 }
 

@@ -155,6 +155,30 @@ TEST(a_replacement_is_parsed_by_its_own_declaration)
     }
 }
 
+TEST(the_built_in_operator_refuses_a_stored_image_of_its_replacement)
+{
+    tsink_operator replacement = probe;
+    replacement.flags = TSINK_OP_REPLACES;
+    for (uint32_t i = 0; tsink_registry_at(NULL, i / 2) != NULL; i++) {
+        tsink_node node = {ATTRS(INT_ATTR("b", 20))};
+        node.op_type = replacement.type = tsink_registry_at(NULL, i / 2)->type;
+        tsink_registry *registry = fixture_registry();
+        tsink_image image = {.data = test_alloc(1 << 16), .bytes = 1 << 16};
+        tsink_instance *instance = NULL;
+        CHECK_OK(tsink_registry_add(registry, &replacement, &test_error));
+        CHECK_OK(i % 2 == 0 ? tsink_bundle_build(registry, &node, 1, 128, image.data, image.bytes,
+                                                 NULL, &test_error)
+                            : tsink_node_build(registry, &node, &(tsink_placement){.base = 128},
+                                               image.data, image.bytes, NULL, &test_error));
+        CHECK_OK(tsink_instance_load(fixture_device("host", (tsink_device_options){0}), &image,
+                                     &instance, &test_error));
+        fixture_keep(instance);
+        CHECK_OK(tsink_instance_tile(instance, &test_error));
+        CHECK_FAILS(tsink_instance_wait(instance, NULL, &test_error), TSINK_ERR_LAUNCH,
+                    "replaces the built-in one; load its plug-in");
+    }
+}
+
 TEST(a_compile_info_that_is_not_flat_serves_only_this_process)
 {
     tsink_operator deep = probe;

@@ -97,7 +97,7 @@ TEST(misaligned_report)
 TEST(unknown_flags_or_those_of_a_member_or_a_scratch_image)
 {
     tsink_preamble *root = subject_open(SAMPLE_ATTENTION);
-    REFUSED(root->flags, 1 << 7, "flags are 0x80, expected 0x0 and any of 0x2f");
+    REFUSED(root->flags, 1 << 7, "flags are 0x80, expected 0x0 and any of 0x12f");
     REFUSED(root->flags, TSINK_IMAGE_MEMBER, "flags are 0x10");
     REFUSED(root->flags, TSINK_IMAGE_SIZING, "flags are 0x40");
 }
