@@ -84,7 +84,7 @@ typedef struct greedy_start {
 
 typedef struct greedy_tile {
     uint32_t sequence;
-    uint32_t index;
+    uint32_t index; /* With `skips`, the number of its items instead. */
     uint32_t steps; /* Blocks + BENCH_PIECE_COST. */
     uint32_t weight;
 } greedy_tile;
@@ -247,8 +247,10 @@ static greedy_start *plan_decodes_greedily(bench_planner *self, const int32_t *l
     return start;
 }
 
-/* No sequence has more tokens than its length. */
-static greedy_start *plan_mix_greedily(bench_planner *self, const int32_t *lengths)
+/* No sequence has more tokens than its length. With `skips` it also takes neighbouring tiles of one
+ * size in one go, as our planner does; a head then counts on through them. */
+__attribute__((always_inline)) static inline greedy_start *
+plan_mix_greedily(bench_planner *self, const int32_t *lengths, bool skips)
 {
     const mix kind = *self->mix;
     const tsink_divisor by_group = self->by_group;
@@ -260,20 +262,25 @@ static greedy_start *plan_mix_greedily(bench_planner *self, const int32_t *lengt
         const uint32_t tokens = starts[sequence + 1] - starts[sequence];
         const uint32_t length = lengths[sequence];
         const uint32_t rows = tokens * kind.group;
-        for (uint32_t row = 0; row < rows; row += TILE_ROWS) {
+        for (uint32_t row = 0, count = 1; row < rows; row += count * TILE_ROWS) {
             const bool last = rows - row <= TILE_ROWS;
             const uint32_t weight = last && rows - row <= UNIT_ROWS ? 1 : 2;
-            uint32_t steps =
-                BENCH_PIECE_COST +
+            const uint32_t blocks =
                 blocks_of(last || kind.looks_ahead
                               ? length
                               : length - tokens + tsink_divide(row + TILE_ROWS - 1, by_group) + 1);
+            uint32_t steps = BENCH_PIECE_COST + blocks;
+            count = 1;
             if (kind.window != 0) {
                 const uint32_t next = length - tokens + tsink_divide(row, by_group) + 1;
                 steps -= (next > kind.window ? next - kind.window : 0) / BENCH_BLOCK_TOKENS;
+            } else if (skips && !last) {
+                const uint32_t edge = (blocks * BENCH_BLOCK_TOKENS - length + tokens) * kind.group;
+                count = ((edge < rows ? edge : rows - 1) - row) / TILE_ROWS;
             }
-            *end++ = (greedy_tile){sequence, row / TILE_ROWS, steps, weight};
-            work += (uint64_t)steps * weight;
+            *end++ = (greedy_tile){sequence, skips ? count * kind.shape.kv_heads : row / TILE_ROWS,
+                                   steps, weight};
+            work += (uint64_t)steps * weight * count;
             weights |= weight;
         }
     }
@@ -284,16 +291,22 @@ static greedy_start *plan_mix_greedily(bench_planner *self, const int32_t *lengt
     greedy_start *start = self->starts;
     uint64_t room = payload;
     for (uint32_t i = 0; i < count; i++) {
-        room = deal_tile(&start, room, payload, kind.shape.kv_heads, i, tiles[i].steps,
-                         tiles[i].weight);
+        room = deal_tile(&start, room, payload, skips ? tiles[i].index : kind.shape.kv_heads, i,
+                         tiles[i].steps, tiles[i].weight);
     }
     *++start = (greedy_start){count, 0, 0};
     return start;
 }
 
+__attribute__((noinline)) static greedy_start *plan_skipping(bench_planner *self,
+                                                             const int32_t *lengths)
+{
+    return plan_mix_greedily(self, lengths, true);
+}
+
 static greedy_start *plan_greedily(bench_planner *self, const int32_t *lengths)
 {
-    return self->mix != NULL ? plan_mix_greedily(self, lengths)
+    return self->mix != NULL ? plan_mix_greedily(self, lengths, false)
                              : plan_decodes_greedily(self, lengths);
 }
 
@@ -323,6 +336,14 @@ static void run_greedy(void *state, uint64_t calls)
     for (uint64_t call = 0; call < calls; call++) {
         bench_planner *self = next_planner(state);
         bench_consume(plan_greedily(self, next_batch(self)));
+    }
+}
+
+static void run_skipping(void *state, uint64_t calls)
+{
+    for (uint64_t call = 0; call < calls; call++) {
+        bench_planner *self = next_planner(state);
+        bench_consume(plan_skipping(self, next_batch(self)));
     }
 }
 
@@ -392,16 +413,35 @@ uint64_t bench_greedy_makespan(bench_planner *self, const int32_t *lengths)
     return greedy_cost(self, lengths, 0);
 }
 
-/* The planning times, and what the greedy plan costs over ours. */
-static void print_mix(const mix *kind, uint32_t rounds)
+/* Skipping must not change where a core starts. */
+static void check_skipping(bench_planner *self, const int32_t *lengths)
 {
-    bench_pair pair = mix_pair(kind, 1);
-    bench_planner *self = ((rota *)pair.ours.state)->planners[0];
+    uint64_t prints[2] = {0, 0};
+    for (size_t skips = 0; skips < 2; skips++) {
+        const greedy_start *end =
+            skips ? plan_skipping(self, lengths) : plan_greedily(self, lengths);
+        for (const greedy_start *start = self->starts; start != end; start++) {
+            prints[skips] =
+                (prints[skips] * 31 + self->tiles[start->tile].sequence) * 31 + start->block;
+        }
+    }
+    if (prints[0] != prints[1]) {
+        bench_fail("the greedy pass gives another plan when it skips tiles");
+    }
+}
+
+/* The planning times, and what the greedy plan costs over ours. */
+static void print_mix(const mix *kinds, size_t count, uint32_t rounds)
+{
+    bench_pair pairs[] = {mix_pair(kinds, count), mix_pair(kinds, count)};
+    pairs[1].baseline.run = run_skipping;
     const uint32_t draws = (uint32_t)tsink_min(rounds, MIX_DRAWS);
     double sum = 0;
     double worst = 0;
     for (uint32_t draw = 0; draw < draws; draw++) {
+        bench_planner *self = next_planner(pairs[0].ours.state);
         const int32_t *lengths = next_batch(self);
+        check_skipping(self, lengths);
         const uint64_t greedy = greedy_cost(self, lengths, TSINK_ATTENTION_DEFAULT_MERGE_COST);
         const tsink_attention_plan *plan = plan_optimally(self, lengths);
         const uint64_t merge = plan->merge_count != 0 ? TSINK_ATTENTION_DEFAULT_MERGE_COST : 0;
@@ -409,27 +449,33 @@ static void print_mix(const mix *kind, uint32_t rounds)
         sum += ratio;
         worst = ratio > worst ? ratio : worst;
     }
-    bench_time(&pair, 1, rounds / 10 + 1);
-    printf("| %-32s | %5u | %8.0f | %15.0f | %14.3f (%.2f) |\n", kind->name, kind->shape.cores,
-           pair.ours_ns, pair.baseline_ns, sum / draws, worst);
+    char cores[16] = "";
+    if (count == 1) {
+        (void)snprintf(cores, sizeof cores, "%u", kinds->shape.cores);
+    }
+    bench_time(pairs, COUNT_OF(pairs), rounds / 10 + 1);
+    printf("| %-32s | %5s | %8.0f | %15.0f | %12.0f | %14.3f (%.2f) |\n",
+           count == 1 ? kinds->name : "all of these in turn", cores, pairs[0].ours_ns,
+           pairs[0].baseline_ns, pairs[1].baseline_ns, sum / draws, worst);
 }
 
 void bench_print_mixes(uint32_t rounds)
 {
-    puts("| Batch                            | Cores | Plan, ns | Greedy pass, ns | Greedy cost "
-         "over ours |\n"
-         "|----------------------------------|------:|---------:|----------------:|----------------"
-         "------:|");
+    puts("| Batch                            | Cores | Plan, ns | Greedy pass, ns | Skipping, ns | "
+         "Greedy cost over ours |\n"
+         "|----------------------------------|------:|---------:|----------------:|-------------:|-"
+         "---------------------:|");
     for (size_t i = 0; i < COUNT_OF(mixes); i++) {
-        print_mix(&mixes[i], rounds);
+        print_mix(&mixes[i], 1, rounds);
     }
+    print_mix(mixes, COUNT_OF(mixes), rounds);
     print_mix(&(mix){"ten times 255 decodes and chunk",
                      {2560, 8, 132, 32768},
                      4,
                      {1, 1},
                      10,
                      .chunk_tokens = {2048, 2048}},
-              rounds);
+              1, rounds);
 }
 
 void bench_print_scaling(uint32_t rounds)
