@@ -129,14 +129,12 @@ static TSINK_DEVICE uint64_t guess(const planner *self, uint64_t mean)
     return limit + (need + heavy > limit * work->cores ? limit & 1 : 0);
 }
 
-/* The least limit from `low` to `high` at which the cores suffice, or 0. `sure`: they do at `high`.
- */
-static TSINK_DEVICE uint64_t search(planner *self, uint64_t low, uint64_t high, bool may_cut,
-                                    bool sure)
+/* The least limit from `low` to `high` at which the cores suffice, or 0. It tries `next` first. */
+static TSINK_DEVICE uint64_t search(planner *self, uint64_t low, uint64_t high, uint64_t next,
+                                    bool may_cut)
 {
     const uint64_t grain = self->pass.heavy_units > self->line.sum.units / 8 * 7 ? 2 : 1;
     uint64_t end = high + 1;
-    uint64_t next = may_cut ? guess(self, low) : sure ? low + (high - low) / 2 : high;
     for (uint32_t round = 0; low < end; round++) { /* At most 64 rounds. */
         const tsink_fill_limit limit = {tsink_max(low, tsink_min(next, end - 1)), may_cut};
         bool least = false;

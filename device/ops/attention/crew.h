@@ -181,9 +181,20 @@ static TSINK_DEVICE bool survey(planner *self)
     return line->sum.marks != UINT32_MAX;
 }
 
-static TSINK_DEVICE uint64_t search(planner *self, uint64_t low, uint64_t high, bool may_cut,
-                                    bool sure)
+/* It tries all limits at once, so the highest saves it a search. */
+static TSINK_DEVICE uint64_t guess(const planner *self, uint64_t mean)
 {
+    (void)self, (void)mean;
+    return UINT64_MAX;
+}
+
+static TSINK_DEVICE uint64_t search(planner *self, uint64_t low, uint64_t high, uint64_t next,
+                                    bool may_cut)
+{
+    (void)next;
+    if (low > high) {
+        return 0;
+    }
     self->low = low;
     self->limit.units = high;
     self->limit.may_cut = may_cut;
@@ -194,14 +205,13 @@ static TSINK_DEVICE uint64_t search(planner *self, uint64_t low, uint64_t high, 
                trace_of(self, probe)[STRETCHES].reach < self->line.sum.units) {
             probe++;
         }
-        if (!sure && trace_of(self, probe)[STRETCHES].reach < self->line.sum.units) {
+        if (trace_of(self, probe)[STRETCHES].reach < self->line.sum.units) {
             return 0;
         }
         low = probe != 0 ? limit_of(self, probe - 1) + 1 : self->low;
         self->limit.units = tsink_min(limit_of(self, probe), self->limit.units);
         self->low = low;
         self->best = probe + (probe >= self->best ? 1 : 0);
-        sure = true;
     } while (self->low < self->limit.units);
     return self->limit.units;
 }

@@ -51,23 +51,36 @@ static TSINK_DEVICE bool expect_no_totals(const TSINK_GM tsink_context *context,
                         work->batch, total, work->batch);
 }
 
-/* Cuts only where that saves at least what the merge costs. */
+/* Cuts only where that saves at least what the merge costs. The search without cuts comes first,
+ * since it fails early, and otherwise leaves little for the other. */
 static TSINK_DEVICE tsink_fill_limit choose_limit(planner *self, const geometry *shape)
 {
     const tsink_line *line = &self->line;
     const uint64_t mean = tsink_ceil_div(line->sum.units, line->work.cores);
-    uint64_t low = tsink_max(mean, line->sum.largest);
-    uint64_t high = mean + line->sum.largest - 1;
-    tsink_fill_limit cut = {0, true};
-    if (shape->may_cut) {
-        const uint64_t least_piece = (uint64_t)line->sum.heaviest * (line->work.piece_cost + 1);
-        cut.units = search(self, tsink_max(mean, least_piece), mean + least_piece - 1, true, true);
-        low = tsink_max(low, cut.units);
-        high = cut.units + shape->merge_cost - 1;
+    const uint64_t low = tsink_max(mean, line->sum.largest);
+    tsink_fill_limit whole = {0, false};
+    if (!shape->may_cut) {
+        const uint64_t high = mean + line->sum.largest - 1;
+        whole.units = search(self, low, high, low + (high - low) / 2, false);
+        return whole;
     }
-    const tsink_fill_limit whole = {
-        low <= high ? search(self, low, high, false, !shape->may_cut) : 0, false};
-    return whole.units != 0 ? whole : cut;
+    const uint64_t piece = (uint64_t)line->sum.heaviest * (line->work.piece_cost + 1);
+    const uint64_t least = tsink_max(mean, piece);
+    uint64_t most = mean + piece - 1;
+    const uint64_t likely = tsink_max(least, tsink_min(guess(self, least), most));
+    const uint64_t merge = shape->merge_cost;
+    const uint64_t tried = merge != 0 ? likely + merge - 1 : 0;
+    whole.units = search(self, low, tried, tried, false);
+    if (whole.units != 0) {
+        most = tsink_min(most, whole.units - tsink_min(merge, whole.units));
+    }
+    const tsink_fill_limit cut = {search(self, least, most, likely, true), true};
+    if (cut.units > likely && merge != 0) {
+        const uint64_t high = cut.units + merge - 1;
+        whole.units = search(self, tsink_max(low, tried + 1), high, high, false);
+        return whole.units != 0 ? whole : cut;
+    }
+    return cut.units != 0 ? cut : whole;
 }
 
 static TSINK_DEVICE uint64_t plan_bytes(const geometry *shape, const tsink_fill_progress *counts)
