@@ -45,11 +45,10 @@ TSINK_LINE_LOOP void tsink_survey_count(tsink_survey *pass, uint64_t units, uint
 {
     pass->sum.units += units;
     pass->sum.largest = tsink_max(pass->sum.largest, size);
-    if (weight > 1 && units != 0) {
-        pass->sum.heaviest = (uint32_t)tsink_max(pass->sum.heaviest, weight);
-        pass->heavy_units += units;
-        pass->heavy_tiles += tiles;
-    }
+    const uint64_t heavy = weight > 1 ? UINT64_MAX : 0;
+    pass->sum.heaviest = (uint32_t)tsink_max(pass->sum.heaviest, units != 0 ? weight : 0);
+    pass->heavy_units += units & heavy;
+    pass->heavy_tiles += tiles & heavy;
 }
 
 TSINK_LINE_LOOP void tsink_survey_tile(tsink_line *line, bool whole, tsink_survey *pass,
