@@ -144,8 +144,8 @@ static TSINK_DEVICE uint64_t search(planner *self, uint64_t low, uint64_t high, 
         } else {
             low = limit.units + 1;
         }
-        /* A guess that misses is most often next to the answer. */
-        next = may_cut && round < 2 ? limit.units - grain : low + (end - low) / 2;
+        /* In a short range the answer is most often next to a guess that misses. */
+        next = round < 2 && high - low < 16 ? limit.units - grain : low + (end - low) / 2;
     }
     return end <= high ? end : 0;
 }

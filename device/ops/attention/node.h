@@ -72,14 +72,20 @@ static TSINK_DEVICE float default_scale(uint32_t width)
     return 1.0F / root;
 }
 
-static TSINK_DEVICE bool read_int(const TSINK_GM tsink_context *context, uint32_t index,
-                                  int64_t least, int64_t most, uint32_t *value)
+static TSINK_DEVICE bool read_given_int(const TSINK_GM tsink_context *context, uint32_t index,
+                                        int64_t least, int64_t most, uint32_t *value)
 {
     int64_t wide = *value;
     const bool fits = tsink_expect_int_attr(context, index, least, most, &wide);
     /* No length is longer, so a larger block or unit changes nothing. */
     *value = (uint32_t)tsink_min((uint64_t)wide, INT32_MAX);
     return fits;
+}
+
+TSINK_LINE_LOOP bool read_int(const TSINK_GM tsink_context *context, uint32_t index, int64_t least,
+                              int64_t most, uint32_t *value)
+{
+    return index >= tsink_attr_count(context) || read_given_int(context, index, least, most, value);
 }
 
 static TSINK_DEVICE bool read_attrs(const TSINK_GM tsink_context *context, bool ragged,
