@@ -130,8 +130,7 @@ static TSINK_DEVICE uint64_t guess(const planner *self, uint64_t mean)
 }
 
 /* The least limit from `low` to `high` at which the cores suffice, or 0. It tries `next` first. */
-static TSINK_DEVICE uint64_t search(planner *self, uint64_t low, uint64_t high, uint64_t next,
-                                    bool may_cut)
+STAGE uint64_t search(planner *self, uint64_t low, uint64_t high, uint64_t next, bool may_cut)
 {
     const uint64_t grain = self->pass.heavy_units > self->line.sum.units / 8 * 7 ? 2 : 1;
     uint64_t end = high + 1;
