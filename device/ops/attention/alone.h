@@ -20,6 +20,12 @@ typedef struct planner {
 /* Inlined into one function, the loops would compete for registers. */
 #define STAGE __attribute__((noinline)) static TSINK_DEVICE
 
+#if TSINK_LINE_ROOMY
+#define SEARCH TSINK_LINE_LOOP
+#else
+#define SEARCH STAGE
+#endif
+
 #define PLANNER(name) planner name[1]
 
 STAGE bool survey_rest(tsink_line *line, bool whole, tsink_survey *pass)
@@ -130,7 +136,7 @@ static TSINK_DEVICE uint64_t guess(const planner *self, uint64_t mean)
 }
 
 /* The least limit from `low` to `high` at which the cores suffice, or 0. It tries `next` first. */
-STAGE uint64_t search(planner *self, uint64_t low, uint64_t high, uint64_t next, bool may_cut)
+SEARCH uint64_t search(planner *self, uint64_t low, uint64_t high, uint64_t next, bool may_cut)
 {
     const uint64_t grain = self->pass.heavy_units > self->line.sum.units / 8 * 7 ? 2 : 1;
     uint64_t end = high + 1;
