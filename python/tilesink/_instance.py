@@ -328,7 +328,7 @@ class Instance:
         with self._lock:
             if self._mirrored or self._unfit:
                 self._prepare(first, count, True)
-            if self._handle:
+            if self._handle in self._queue.handles:
                 self._queue.unchecked[self] = threading.get_ident()
             self._core.compute(self._handle, first, count)
 
@@ -436,7 +436,7 @@ class Instance:
 
     def __del__(self) -> None:
         handle, held, self._handle, self._held = self._handle, self._held, 0, {}
-        if handle:
+        if handle in self._queue.handles:
             self._queue.garbage.append((self._queue.destroy, handle))
             for array in held.values():
                 if self._queued and type(array) is Array:

@@ -72,7 +72,7 @@ class Queue:
         self.core = _core.Session()
         self._process = os.getpid()
         self.lock: Any = _Drained(stream) if hasattr(stream, "npu_stream") else threading.RLock()
-        self.handles: set[int] = set()
+        self.handles: set[int] = set()  # Of the open instances. None outlives the device.
         self.garbage: list[tuple[Callable[[Any], object], Any]] = []
         self.unchecked: dict[Instance, int] = {}  # Those that have computed, and on which thread.
         self._mirrors: weakref.WeakValueDictionary[object, Mirror] = weakref.WeakValueDictionary()

@@ -4,6 +4,7 @@ import ctypes as c
 import gc
 import os
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -118,6 +119,17 @@ class Calls(Case):
         ts.Device().load(planned(ints(1, 1))).run()
         gc.collect()
         self.assertRaises(ChildProcessError, os.waitpid, -1, os.WNOHANG)
+
+    def test_an_instance_can_be_closed_or_dropped_after_its_device(self):
+        with ts.Device() as device:
+            alive = weakref.ref(lengths := ints(1, 1))
+            closed, dropped = device.load(planned(lengths)), device.load(planned(lengths))
+        self.refused("closed", closed.compute)
+        closed.close()
+        del dropped, lengths
+        self.assertIsNone(alive())
+        self.refused("closed", device.zeros, "int8", [1])
+        device.close()
 
     def test_threads_share_a_device(self):
         device = self.enter(ts.Device())
