@@ -233,9 +233,12 @@ class Instance:
             if not self._handle:
                 raise TilesinkError("the instance is closed")
             slots = Slots(self._device, nodes, self._held)
-            if {*slots.refreshed, *slots.largest} != self._words.keys():
+            # An image has no names of bindings, so the library cannot see two of them trade places.
+            if [*slots.refreshed, *slots.largest] != [*self._words]:
                 known = ", ".join(self._words) or "none"
-                raise TilesinkError(f"a reshape keeps the refreshed tensors and extents: {known}")
+                raise TilesinkError(
+                    f"a reshape keeps the refreshed tensors and extents, in their order: {known}"
+                )
             holders: dict[str, Any] = slots.held | slots.largest
             values = dict(slots.largest)
             unfit: dict[str, str] = {}

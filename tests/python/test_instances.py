@@ -215,6 +215,17 @@ class Layers(Case):
             model.run(compute=True)
             self.same(y, [15, 25, 35, 0])
 
+    def test_a_reshape_cannot_trade_the_names_of_tensors(self):
+        def node(first, last):
+            return add(ts.Refreshed(x, first), x, ts.Refreshed(y, last))
+
+        for device in self.devices():
+            x, y = floats(1), floats(0)
+            model = device.load(node("a", "b"))
+            self.refused("in their order: a, b", model.reshape, node("b", "a"))
+            model.run(compute=True)
+            self.same([x, y], [[1], [2]])
+
 
 class Kernels(Case):
     def test_the_plan_covers_every_block_once(self):
