@@ -33,7 +33,8 @@ class Device:
         timeout: float | None = None,
         stream: Any = 0,
     ) -> None:
-        self.name = name
+        encoded = encode(name, "name")
+        self.name = name = name.lower()  # The library takes any letter case.
         self._queue = queue = Queue(stream)
         handle = getattr(stream, "npu_stream", getattr(stream, "cuda_stream", stream))
         handle = fit(handle, "stream", 64)
@@ -48,7 +49,7 @@ class Device:
         limit = 0 if timeout in (None, math.inf) else math.ceil((timeout or 0) * 1000)
         for path in [plugins] if isinstance(plugins, (str, os.PathLike)) else plugins:
             queue.core.add_plugin(encode_path(path))
-        opened = queue.core.open(encode(name, "name"), fit(limit, "timeout in ms", 32), handle)
+        opened = queue.core.open(encoded, fit(limit, "timeout in ms", 32), handle)
         self.machine, self._ordinal = opened
 
     def load(self, nodes: Node | Sequence[Node]) -> Instance:

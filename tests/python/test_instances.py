@@ -131,6 +131,13 @@ class Calls(Case):
         self.refused("closed", device.zeros, "int8", [1])
         device.close()
 
+    def test_a_name_in_capitals_is_the_same_device(self):
+        device, y = self.enter(ts.Device("HOST")), floats(0)
+        model = device.load(add(floats(1), floats(2), y))
+        model.tile()
+        model.compute()
+        self.assertEqual((device.name, y[0]), ("host", 3))
+
     def test_threads_share_a_device(self):
         device = self.enter(ts.Device())
 
