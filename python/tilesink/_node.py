@@ -197,7 +197,7 @@ class Use:
 def _pack(code: str, values: Sequence[object]) -> bytes:
     try:
         return struct.pack(f"={len(values)}{code}", *values)
-    except OverflowError:
+    except (OverflowError, struct.error):
         raise TilesinkError(f"{values} does not fit 32-bit floats") from None
 
 
@@ -251,7 +251,10 @@ def _platform(platform: str | os.PathLike[str] | Mapping[str, int]) -> bytes:
             return _core.platform(encode_path(platform), True)
         return _core.platform(encode(platform, "platform"), False)
     record, figures = bytearray(_platform(_core.DEFAULT_PLATFORM)), _core.figures()
-    for name, figure in platform.items():
+    given = dict(platform)
+    if "cube_cores" in given:  # As in a case file.
+        given.setdefault("ai_cores", given["cube_cores"])
+    for name, figure in given.items():
         if name not in figures:
             raise TilesinkError(f"a platform has no {name!r}, only {', '.join(figures)}")
         offset, code = figures[name]
@@ -263,6 +266,8 @@ def _kernel(node: Node) -> tuple[object, ...] | None:
     if node.core_type not in _CORE_TYPES:
         raise TilesinkError(f"core_type is {node.core_type!r}, not {' or '.join(_CORE_TYPES)}")
     text = node.compile_json
+    if text is not None and node.compile_info:
+        raise TilesinkError("give compile_info or compile_json, not both")
     facts = (
         _optional(node.kernel_name, "kernel_name"),
         _optional(json.dumps(dict(text)) if isinstance(text, Mapping) else text, "compile_json"),

@@ -36,7 +36,7 @@ class Images(Case):
             inputs,
             {"y": np.zeros((2, 2), np.uint8)},
             {kind: values[0] for kind, values in attrs.items()},
-            platform={"cube_cores": 7, "ai_cores": 7},
+            platform={"cube_cores": 7},
             deterministic=True,
             tiling_capacity=256,
         )
@@ -105,6 +105,8 @@ class Images(Case):
             "without NUL": ts.Node("Add\0"),
             "Ascend0": planned(platform="Ascend0"),
             "has no 'cores'": planned(platform={"cores": 1}),
+            "compile_json, not both": ts.Node("Op", compile_info=b"flat", compile_json="{}"),
+            "32-bit floats": planned(attrs={"scale": 10**400}),
             "input x2: dtype 'float17'": add(x, ts.Tensor("float17", (4,)), x),
             "not an integer": add(x, ts.Tensor("float32", (4.5,)), x),
             "address is -1": add(x, ts.Tensor("float32", (4,), address=-1), x),
