@@ -57,7 +57,7 @@ class Buffer:
         self.shape = shape
         self.strides = dense(shape) if strides is None else strides  # In elements.
         self.nbytes = size_of(dtype, shape)
-        self._device, self._queue = device, memory.queue
+        self._device, self._queue, self._is_view = device, memory.queue, strides is not None
         axes = list(zip(shape, self.strides, dense(shape), strict=True))
         gaps = self.nbytes and any(size > 1 and step != own for size, step, own in axes)
         last = sum((size - 1) * step for size, step, _ in axes)
@@ -118,6 +118,8 @@ class Buffer:
     def upload(self, source: object) -> None:
         """Queues a copy of a host array of the same type and shape, as it is now."""
         array = self._match(source)
+        if self._is_view and (bits := math.prod(self.shape) * _core.dtype(array.form[0])[1]) % 8:
+            raise TilesinkError(f"the view ends after {bits} bits; copy whole bytes")
         with self._queue.lock:
             self._queue.land_over(array)
             self._queue.core.copy_in(self.address, array.start, self.nbytes)

@@ -84,6 +84,14 @@ class DLPack(Case):
             buffer = device.upload(Versioned(np.zeros((2, 2), np.int32), **fields))
             self.assertEqual((buffer.dtype, buffer.shape), (dtype, shape))
 
+    def test_an_upload_to_a_view_leaves_the_other_half_of_its_last_byte(self):
+        def nibbles(count):
+            return Versioned(np.zeros(count, np.int32), code=17, bits=4)
+
+        buffer = self.enter(ts.Device()).upload(nibbles(5))
+        buffer[2:4].upload(nibbles(2))
+        self.refused("ends after 12 bits", buffer[:3].upload, nibbles(3))
+
     def test_a_tensor_on_another_device_is_refused_by_name(self):
         for device in self.devices():
             model = device.load(planned())
