@@ -417,6 +417,7 @@ class Description:
             if not use.array or use.array.device_type not in HOST:
                 raise TilesinkError("a constant must lie in host memory")
             use.constant = True
+            self._place(use)
             return 0, [_tensor(use, tensor)]
         if not kind.startswith("list_"):
             item = _scalar(value, kind)

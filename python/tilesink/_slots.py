@@ -56,6 +56,9 @@ class Slots:
                 slot.plain = form.dtype, form.shape, form.strides
 
     def _place(self, use: Use) -> None:
+        if use.array and use.constant:  # An attribute, whose values go into the image.
+            self._device._queue.land_over(use.array)
+            return
         name = f"{self.nodes[use.node][0]}.{use.name}" if len(self.nodes) > 1 else use.name
         if use.refreshed:
             name = use.binding = use.binding or name

@@ -35,6 +35,16 @@ static uint32_t gate(const tsink_context *context, tsink_block *block)
     return advance(context, block);
 }
 
+/* The tiling key is the first byte of a tensor attribute. */
+static uint32_t tile_keyed(tsink_context *context)
+{
+    const tsink_tensor *key = tsink_attr_tensor(context, 0);
+    return key != NULL && key->data.bytes != 0 &&
+                   tsink_set_launch(context, *TSINK_AT(uint8_t, tsink_tensor_address(key)), 1, 0)
+               ? 0
+               : TSINK_FAILED;
+}
+
 static const tsink_kernel advancing[] = {{.run = advance}};
 static const tsink_kernel gating[] = {{.run = gate}};
 static const tsink_operator operators[] = {
@@ -44,5 +54,6 @@ static const tsink_operator operators[] = {
      .kernels = gating,
      .kernel_count = 1,
      .flags = TSINK_OP_SHAPES_ONLY},
+    {.type = "Keyed", .tile = tile_keyed},
 };
 TSINK_PLUGIN(operators);

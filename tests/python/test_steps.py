@@ -242,6 +242,13 @@ class Sequences(Case):
             model.compute()
             self.same(device.upload(y[1:]).download(), [4])
 
+    def test_an_attribute_that_is_an_output_sees_its_compute(self):
+        for device in self.devices():
+            model = device.load(ts.Node("Advance", {"x": ints(6)}, {"y": (key := ints(0))}))
+            model.tile()
+            model.compute()
+            self.assertEqual(device.load(ts.Node("Keyed", attrs={"key": key})).run().tiling_key, 7)
+
     def test_a_forked_child_cannot_disturb_its_parent(self):
         out = np.zeros((1, 1, 1), np.float32)
         device = self.enter(ts.Device("cpu"))
