@@ -31,15 +31,12 @@ typedef struct core_nodes {
     tsink_node *items;
     uint32_t count;
     PyObject *arena;
-    /* Of each node: the tiling bytes and workspace bytes that it asks for, or -1. */
-    long long (*asked)[2];
-    tsink_capacity *capacities;
 } core_nodes;
 
-/* Release `arena` afterwards, unless it fails. */
+/* Release `arena` afterwards, unless it fails. A capacity holds only what its node asks for. */
 bool core_nodes_read(PyObject *described, core_nodes *out_nodes);
 
-/* Gives a capacity to each node that asks for part of one. It does not use Python. */
+/* Completes each capacity from the worst case, or drops it if empty. It does not use Python. */
 tsink_status core_nodes_reserve(core_nodes *nodes, const tsink_registry *registry,
                                 tsink_device *device, tsink_error *error);
 

@@ -2,22 +2,28 @@
 #include "layout/names.h"
 #include "python/core/core.h"
 
-typedef bool (*read_fn)(core_nodes *nodes, PyObject *item, void *out_item);
+/* A capacity that the node leaves to its worst case. */
+#define NOT_ASKED UINT64_MAX
 
-static void *zeroed(core_nodes *nodes, size_t count, size_t item_bytes)
+typedef bool (*read_fn)(PyObject *arena, PyObject *item, void *out_item);
+
+/* These two return null once an error is set, so only the last of several calls needs a check. */
+
+static void *zeroed(PyObject *arena, size_t count, size_t item_bytes)
 {
     const size_t bytes = count * item_bytes + 1;
-    PyObject *block = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)bytes);
-    return core_append(nodes->arena, block) ? memset(PyByteArray_AsString(block), 0, bytes) : NULL;
+    PyObject *block =
+        PyErr_Occurred() == NULL ? PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)bytes) : NULL;
+    return core_append(arena, block) ? memset(PyByteArray_AsString(block), 0, bytes) : NULL;
 }
 
-static void *read_all(core_nodes *nodes, PyObject *list, size_t item_bytes, read_fn read,
+static void *read_all(PyObject *arena, PyObject *list, size_t item_bytes, read_fn read,
                       uint32_t *out_count)
 {
     const Py_ssize_t count = PyList_Size(list);
-    char *items = count >= 0 ? zeroed(nodes, (size_t)count, item_bytes) : NULL;
+    char *items = zeroed(arena, (size_t)count, item_bytes);
     for (Py_ssize_t i = 0; items != NULL && i < count; i++) {
-        if (!read(nodes, PyList_GetItem(list, i), items + (size_t)i * item_bytes)) {
+        if (!read(arena, PyList_GetItem(list, i), items + (size_t)i * item_bytes)) {
             return NULL;
         }
     }
@@ -32,16 +38,16 @@ static int as_data(PyObject *bytes, const void **out_data)
     return bytes == Py_None || *out_data != NULL;
 }
 
-static bool read_text(core_nodes *nodes, PyObject *item, void *out_item)
+static bool read_text(PyObject *arena, PyObject *item, void *out_item)
 {
-    (void)nodes;
+    (void)arena;
     return as_data(item, out_item);
 }
 
-static bool read_tensor(core_nodes *nodes, PyObject *item, void *out_item)
+static bool read_tensor(PyObject *arena, PyObject *item, void *out_item)
 {
     tsink_tensor_spec *spec = out_item;
-    tsink_tensor_layout *layout = zeroed(nodes, 1, sizeof *layout);
+    tsink_tensor_layout *layout = zeroed(arena, 1, sizeof *layout);
     PyObject *extents = NULL;
     int refreshed = 0;
     if (layout == NULL ||
@@ -53,31 +59,31 @@ static bool read_tensor(core_nodes *nodes, PyObject *item, void *out_item)
     }
     spec->layout = layout;
     spec->flags = refreshed ? TSINK_TENSOR_REFRESH : 0;
-    const char **names = read_all(nodes, extents, sizeof *names, read_text, &spec->rank);
+    const char **names = read_all(arena, extents, sizeof *names, read_text, &spec->rank);
     for (uint32_t axis = 0; names != NULL && axis < spec->rank; axis++) {
         spec->extents = names[axis] != NULL ? names : spec->extents;
     }
     return names != NULL;
 }
 
-static bool read_port(core_nodes *nodes, PyObject *item, void *out_item)
+static bool read_port(PyObject *arena, PyObject *item, void *out_item)
 {
     tsink_port *port = out_item;
     PyObject *tensors = NULL;
     if (PyArg_ParseTuple(item, "yO", &port->name, &tensors)) {
-        port->tensors = read_all(nodes, tensors, sizeof *port->tensors, read_tensor, &port->count);
+        port->tensors = read_all(arena, tensors, sizeof *port->tensors, read_tensor, &port->count);
     }
     return port->tensors != NULL;
 }
 
-static bool read_list(core_nodes *nodes, PyObject *item, void *out_item)
+static bool read_list(PyObject *arena, PyObject *item, void *out_item)
 {
-    (void)nodes;
+    (void)arena;
     tsink_list_spec *list = out_item;
     return PyArg_ParseTuple(item, "KO&", &list->count, as_data, &list->items);
 }
 
-static bool read_attr(core_nodes *nodes, PyObject *item, void *out_item)
+static bool read_attr(PyObject *arena, PyObject *item, void *out_item)
 {
     tsink_attr_spec *attr = out_item;
     PyObject *value = NULL;
@@ -95,14 +101,14 @@ static bool read_attr(core_nodes *nodes, PyObject *item, void *out_item)
         }
         break;
     case TSINK_ATTR_TENSOR:
-        attr->value.tensor = read_all(nodes, value, sizeof(tsink_tensor_spec), read_tensor, &count);
+        attr->value.tensor = read_all(arena, value, sizeof(tsink_tensor_spec), read_tensor, &count);
         break;
     case TSINK_ATTR_LIST_STRING:
-        attr->value.strings = read_all(nodes, value, sizeof(char *), read_text, &count);
+        attr->value.strings = read_all(arena, value, sizeof(char *), read_text, &count);
         break;
     case TSINK_ATTR_LIST_LIST_INT:
     case TSINK_ATTR_LIST_LIST_FLOAT:
-        attr->value.lists = read_all(nodes, value, sizeof(tsink_list_spec), read_list, &count);
+        attr->value.lists = read_all(arena, value, sizeof(tsink_list_spec), read_list, &count);
         break;
     default:
         attr->value.string = PyBytes_AsString(value);
@@ -110,54 +116,35 @@ static bool read_attr(core_nodes *nodes, PyObject *item, void *out_item)
     return PyErr_Occurred() == NULL;
 }
 
-static bool read_kernel(core_nodes *nodes, PyObject *kernel, tsink_node *node)
-{
-    if (kernel == Py_None) {
-        return true;
-    }
-    tsink_kernel_facts *facts = zeroed(nodes, 1, sizeof *facts);
-    node->kernel = facts;
-    return facts != NULL &&
-           PyArg_ParseTuple(kernel, "O&O&III", as_data, &facts->name, as_data, &facts->compile_json,
-                            &facts->core_type, &facts->cube_ratio, &facts->vector_ratio);
-}
-
-static bool read_node(core_nodes *nodes, PyObject *item, void *out_item)
+static bool read_node(PyObject *arena, PyObject *item, void *out_item)
 {
     tsink_node *node = out_item;
-    long long *asked = nodes->asked[nodes->count++];
+    tsink_kernel_facts *facts = zeroed(arena, 1, sizeof *facts);
+    tsink_capacity *asked = zeroed(arena, 1, sizeof *asked);
     PyObject *inputs = NULL;
     PyObject *outputs = NULL;
     PyObject *attrs = NULL;
-    PyObject *kernel = NULL;
-    if (!PyArg_ParseTuple(item, "yyOOOiiO&OO&KLL", &node->op_type, &node->op_name, &inputs,
+    if (asked == NULL ||
+        !PyArg_ParseTuple(item, "yyOOOiiO&(O&O&III)z#KK", &node->op_type, &node->op_name, &inputs,
                           &outputs, &attrs, &node->deterministic, &node->deterministic_level,
-                          as_data, &node->platform, &kernel, as_data, &node->compile_info,
-                          &node->compile_info_bytes, &asked[0], &asked[1])) {
+                          as_data, &node->platform, as_data, &facts->name, as_data,
+                          &facts->compile_json, &facts->core_type, &facts->cube_ratio,
+                          &facts->vector_ratio, &node->compile_info, &node->compile_info_bytes,
+                          &asked->tiling_bytes, &asked->workspace_bytes[0])) {
         return false;
     }
-    node->inputs = read_all(nodes, inputs, sizeof(tsink_port), read_port, &node->input_count);
-    if (node->inputs != NULL) {
-        node->outputs =
-            read_all(nodes, outputs, sizeof(tsink_port), read_port, &node->output_count);
-    }
-    if (node->outputs != NULL) {
-        node->attrs = read_all(nodes, attrs, sizeof(tsink_attr_spec), read_attr, &node->attr_count);
-    }
-    return node->attrs != NULL && read_kernel(nodes, kernel, node);
+    node->kernel = facts;
+    node->capacity = asked;
+    node->inputs = read_all(arena, inputs, sizeof(tsink_port), read_port, &node->input_count);
+    node->outputs = read_all(arena, outputs, sizeof(tsink_port), read_port, &node->output_count);
+    node->attrs = read_all(arena, attrs, sizeof(tsink_attr_spec), read_attr, &node->attr_count);
+    return node->attrs != NULL;
 }
 
 bool core_nodes_read(PyObject *described, core_nodes *out_nodes)
 {
     core_nodes nodes = {.arena = PyList_New(0)};
-    const Py_ssize_t count = nodes.arena != NULL ? PyList_Size(described) : -1;
-    nodes.asked = count >= 0 ? zeroed(&nodes, (size_t)count, sizeof *nodes.asked) : NULL;
-    if (nodes.asked != NULL) {
-        nodes.capacities = zeroed(&nodes, (size_t)count, sizeof *nodes.capacities);
-    }
-    if (nodes.capacities != NULL) {
-        nodes.items = read_all(&nodes, described, sizeof(tsink_node), read_node, &nodes.count);
-    }
+    nodes.items = read_all(nodes.arena, described, sizeof(tsink_node), read_node, &nodes.count);
     if (nodes.items == NULL) {
         Py_CLEAR(nodes.arena);
     }
@@ -169,23 +156,26 @@ tsink_status core_nodes_reserve(core_nodes *nodes, const tsink_registry *registr
                                 tsink_device *device, tsink_error *error)
 {
     for (uint32_t i = 0; i < nodes->count; i++) {
-        const long long *asked = nodes->asked[i];
-        tsink_capacity *capacity = &nodes->capacities[i];
-        if (asked[0] < 0 && asked[1] < 0) {
+        tsink_node *node = &nodes->items[i];
+        tsink_capacity *capacity = (tsink_capacity *)node->capacity;
+        const uint64_t tiling = capacity->tiling_bytes;
+        const uint64_t workspace = capacity->workspace_bytes[0];
+        node->capacity = NULL;
+        if (tiling == NOT_ASKED && workspace == NOT_ASKED) {
             continue;
         }
-        const tsink_status status =
-            tsink_worst_case(registry, device, &nodes->items[i], capacity, error);
+        *capacity = (tsink_capacity){0};
+        const tsink_status status = tsink_worst_case(registry, device, node, capacity, error);
         if (status != TSINK_OK && status != TSINK_ERR_NOT_FOUND) {
             return status;
         }
         capacity->tiling_bytes =
-            asked[0] >= 0 ? (uint64_t)asked[0]
-                          : tsink_max(capacity->tiling_bytes, TSINK_DEFAULT_TILING_CAPACITY);
-        if (asked[1] >= 0) {
-            capacity->workspace_bytes[0] = (uint64_t)asked[1];
+            tiling != NOT_ASKED ? tiling
+                                : tsink_max(capacity->tiling_bytes, TSINK_DEFAULT_TILING_CAPACITY);
+        if (workspace != NOT_ASKED) {
+            capacity->workspace_bytes[0] = workspace;
         }
-        nodes->items[i].capacity = capacity;
+        node->capacity = capacity;
     }
     return TSINK_OK;
 }

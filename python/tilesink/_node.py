@@ -262,20 +262,19 @@ def _platform(platform: str | os.PathLike[str] | Mapping[str, int]) -> bytes:
     return bytes(record)
 
 
-def _kernel(node: Node) -> tuple[object, ...] | None:
+def _kernel(node: Node) -> tuple[object, ...]:
     if node.core_type not in _CORE_TYPES:
         raise TilesinkError(f"core_type is {node.core_type!r}, not {' or '.join(_CORE_TYPES)}")
     text = node.compile_json
     if text is not None and node.compile_info:
         raise TilesinkError("give compile_info or compile_json, not both")
-    facts = (
+    return (
         _optional(node.kernel_name, "kernel_name"),
         _optional(json.dumps(dict(text)) if isinstance(text, Mapping) else text, "compile_json"),
         _CORE_TYPES.index(node.core_type),
         fit(node.cube_ratio, "cube_ratio", 32),
         fit(node.vector_ratio, "vector_ratio", 32),
     )
-    return None if facts == (None, None, 0, 0, 0) else facts
 
 
 def _kind(value: object) -> str:
@@ -325,16 +324,13 @@ class Description:
     def _node(self, index: int, node: Node) -> tuple[object, ...]:
         op = encode(node.op, "op")
         inputs, outputs, kinds, by_value = self._declared(op)
-        attrs = [name for name, _ in kinds]
-        self.names.append(
-            [inputs or [*node.inputs], outputs or [*node.outputs], attrs or [*node.attrs]]
-        )
+        inputs, outputs = inputs or [*node.inputs], outputs or [*node.outputs]
+        self.names.append([inputs, outputs, [name for name, _ in kinds] or [*node.attrs]])
         platform: Any = node.platform
         if isinstance(platform, Mapping):
             platform = _platform(platform)
         elif platform is not None:
             platform = self._platforms(platform)
-        info = None if node.compile_info is None else bytes(memoryview(node.compile_info))
         tiling, workspace = node.tiling_capacity, node.workspace_capacity
         return (
             op,
@@ -346,17 +342,15 @@ class Description:
             fit(node.deterministic_level, "deterministic_level", 32, signed=True),
             platform,
             _kernel(node),
-            info,
-            len(info or b""),
+            None if node.compile_info is None else bytes(memoryview(node.compile_info)),
             -1 if tiling is None else fit(tiling, "tiling_capacity", 63),
             -1 if workspace is None else fit(workspace, "workspace_capacity", 63),
         )
 
     def _ports(
-        self, node: int, what: str, given: Ports, declared: Sequence[str], by_value: int
+        self, node: int, what: str, given: Ports, names: Sequence[str], by_value: int
     ) -> list[object]:
         """In C, ports go by position."""
-        names = declared or list(given)
         for name in given:
             if name not in names:
                 problem = f"there is no {what} {name!r}, only {', '.join(names)}"

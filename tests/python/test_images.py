@@ -94,6 +94,15 @@ class Images(Case):
             ts.build(planned(attrs={"scale": 1.0, "piece_cost": 2, "block_tokens": 128})),
         )
 
+    def test_keywords_reach_the_image(self):
+        self.assertIn(b"flat\0bytes", ts.build(planned(compile_info=b"flat\0bytes")).data)
+        self.assertNotEqual(
+            ts.build(planned(platform={"ai_cores": 3, "cube_cores": 7})),
+            ts.build(planned(platform={"cube_cores": 7})),
+        )
+        model = ts.Device().load(planned(workspace_capacity=4096))
+        self.assertEqual(model.locate().workspace.nbytes, 4096)
+
     def test_bad_descriptions_are_refused_by_name(self):
         x = ts.Tensor("float32", (4,))
         for part, node in {
