@@ -166,6 +166,10 @@ tsink_status core_nodes_reserve(core_nodes *nodes, const tsink_registry *registr
         }
         *capacity = (tsink_capacity){0};
         const tsink_status status = tsink_worst_case(registry, device, node, capacity, error);
+        if (status == TSINK_ERR_INVALID || status == TSINK_ERR_LIMIT ||
+            status == TSINK_ERR_LAUNCH) {
+            continue; /* It is refused again among the others, and then under its own number. */
+        }
         if (status != TSINK_OK && status != TSINK_ERR_NOT_FOUND) {
             return status;
         }

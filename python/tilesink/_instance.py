@@ -96,7 +96,8 @@ class Instance:
         try:
             return self._core.load(slots.description.tuples, *handle)
         except TilesinkError as error:
-            slots.explain(error, self._core.refusal())
+            if len(slots.nodes) == self._all[1]:  # Or the library's refusal is an earlier one.
+                slots.explain(error, self._core.refusal())
             raise
         finally:
             del slots.description

@@ -296,12 +296,19 @@ class Errors(Case):
                 )
                 self.assertEqual((error.step, error.status), (2, ts.Status.LAUNCH))
 
+    def test_a_refused_reshape_has_no_fields_of_an_earlier_refusal(self):
+        x, device = ts.Tensor("float32", [2]), self.enter(ts.Device())
+        model = device.load(add(x, x, x))
+        self.refused("x2", device.load, add(x, floats(1, 2, 3), x))
+        error = self.refused("2 nodes", model.reshape, [add(x, x, x)] * 2)
+        self.assertEqual(self.fields(error), (None,) * 7)
+
     def test_a_refused_load_has_fields(self):
         x, device = floats(1, 2), self.enter(ts.Device())
-        error = self.refused(
-            "x2", device.load, [add(x, x, x), add(x, floats(1, 2, 3), x, name="b")]
-        )
-        self.assertEqual(self.fields(error), ("Add", 1, "b", "x2", 0, 3, 2))
+        for capacity in None, 256:
+            nodes = [planned(), add(x, floats(1, 2, 3), x, name="b", tiling_capacity=capacity)]
+            error = self.refused("node 1: b (Add): input 1 (x2)", device.load, nodes)
+            self.assertEqual(self.fields(error), ("Add", 1, "b", "x2", 0, 3, 2))
         error = self.refused("bias", device.load, ts.Node("Add", {"bias": x}))
         self.assertEqual(self.fields(error), ("Add", 0, "Add", "bias", None, None, None))
         out = np.zeros((1, 1, 1), np.float32)
