@@ -41,6 +41,7 @@ tsink_status core_nodes_reserve(core_nodes *nodes, const tsink_registry *registr
                                 tsink_device *device, tsink_error *error);
 
 PyObject *core_operator(const tsink_registry *registry, const char *op_type);
+PyObject *core_build(const tsink_registry *registry, PyObject *arguments);
 
 bool core_add_arrays(PyObject *module);
 bool core_add_device(PyObject *module);

@@ -124,6 +124,11 @@ static PyObject *operator(session *self, PyObject *op_type)
     return text != NULL ? core_operator(self->registry, text) : NULL;
 }
 
+static PyObject *build(session *self, PyObject *arguments)
+{
+    return core_build(self->registry, arguments);
+}
+
 static PyObject *stats(session *self, PyObject *unused)
 {
     (void)unused;
@@ -480,19 +485,33 @@ static PyObject *list_plan(session *self, PyObject *arguments)
         name, (PyCFunction)(void (*)(void))(function), flags, NULL \
     }
 static PyMethodDef methods[] = {
-    METHOD("add_plugin", add_plugin, METH_O),     METHOD("open", open_device, METH_VARARGS),
-    METHOD("close", close_device, METH_NOARGS),   METHOD("operator", operator, METH_O),
-    METHOD("stats", stats, METH_NOARGS),          METHOD("allocate", allocate, METH_VARARGS),
-    METHOD("free", release, METH_VARARGS),        METHOD("copy_in", copy_in, METH_VARARGS),
-    METHOD("copy_out", copy_out, METH_VARARGS),   METHOD("copy_within", copy_within, METH_VARARGS),
-    METHOD("wait", wait_device, METH_NOARGS),     METHOD("load", load, METH_VARARGS),
-    METHOD("destroy", destroy, METH_O),           METHOD("find", find, METH_VARARGS),
-    METHOD("refresh", refresh, METH_FASTCALL),    METHOD("tile", tile, METH_FASTCALL),
-    METHOD("compute", compute, METH_FASTCALL),    METHOD("verify", verify, METH_FASTCALL),
-    METHOD("check", wait_instance, METH_O),       METHOD("clear", clear, METH_O),
-    METHOD("failure", failure, METH_O),           METHOD("refusal", refusal, METH_NOARGS),
-    METHOD("read", read_result, METH_VARARGS),    METHOD("locate", locate, METH_VARARGS),
-    METHOD("list_plan", list_plan, METH_VARARGS), {0},
+    METHOD("add_plugin", add_plugin, METH_O),
+    METHOD("open", open_device, METH_VARARGS),
+    METHOD("close", close_device, METH_NOARGS),
+    METHOD("operator", operator, METH_O),
+    METHOD("build", build, METH_VARARGS),
+    METHOD("stats", stats, METH_NOARGS),
+    METHOD("allocate", allocate, METH_VARARGS),
+    METHOD("free", release, METH_VARARGS),
+    METHOD("copy_in", copy_in, METH_VARARGS),
+    METHOD("copy_out", copy_out, METH_VARARGS),
+    METHOD("copy_within", copy_within, METH_VARARGS),
+    METHOD("wait", wait_device, METH_NOARGS),
+    METHOD("load", load, METH_VARARGS),
+    METHOD("destroy", destroy, METH_O),
+    METHOD("find", find, METH_VARARGS),
+    METHOD("refresh", refresh, METH_FASTCALL),
+    METHOD("tile", tile, METH_FASTCALL),
+    METHOD("compute", compute, METH_FASTCALL),
+    METHOD("verify", verify, METH_FASTCALL),
+    METHOD("check", wait_instance, METH_O),
+    METHOD("clear", clear, METH_O),
+    METHOD("failure", failure, METH_O),
+    METHOD("refusal", refusal, METH_NOARGS),
+    METHOD("read", read_result, METH_VARARGS),
+    METHOD("locate", locate, METH_VARARGS),
+    METHOD("list_plan", list_plan, METH_VARARGS),
+    {0},
 };
 
 bool core_add_device(PyObject *module)

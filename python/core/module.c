@@ -110,19 +110,19 @@ static PyObject *figures(PyObject *module, PyObject *arguments)
                          FIGURE(l0_c_size), FIGURE(l2_size));
 }
 
-static tsink_status pack(const core_nodes *nodes, bool bundle, uint64_t base, void *buffer,
-                         tsink_image_info *info, tsink_error *error)
+static tsink_status pack(const tsink_registry *registry, const core_nodes *nodes, bool bundle,
+                         uint64_t base, void *buffer, tsink_image_info *info, tsink_error *error)
 {
     const tsink_placement placement = {.base = base};
     const uint64_t bytes = buffer != NULL ? info->upload_bytes : 0;
-    return bundle ? tsink_bundle_build(NULL, nodes->items, nodes->count, base, buffer, bytes, info,
-                                       error)
-                  : tsink_node_build(NULL, nodes->items, &placement, buffer, bytes, info, error);
+    return bundle
+               ? tsink_bundle_build(registry, nodes->items, nodes->count, base, buffer, bytes, info,
+                                    error)
+               : tsink_node_build(registry, nodes->items, &placement, buffer, bytes, info, error);
 }
 
-static PyObject *build(PyObject *module, PyObject *arguments)
+PyObject *core_build(const tsink_registry *registry, PyObject *arguments)
 {
-    (void)module;
     PyObject *described = NULL;
     unsigned long long base = 0;
     int bundle = 0;
@@ -134,14 +134,15 @@ static PyObject *build(PyObject *module, PyObject *arguments)
     tsink_error error;
     tsink_image_info info = {0};
     PyObject *image = NULL;
-    tsink_status status = core_nodes_reserve(&nodes, NULL, NULL, &error);
+    tsink_status status = core_nodes_reserve(&nodes, registry, NULL, &error);
     if (status == TSINK_OK) {
-        status = pack(&nodes, bundle, base, NULL, &info, &error);
+        status = pack(registry, &nodes, bundle, base, NULL, &info, &error);
     }
     if (status == TSINK_ERR_NO_SPACE) {
         image = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)info.upload_bytes);
-        status = image == NULL ? TSINK_OK
-                               : pack(&nodes, bundle, base, PyBytes_AsString(image), &info, &error);
+        status = image == NULL
+                     ? TSINK_OK
+                     : pack(registry, &nodes, bundle, base, PyBytes_AsString(image), &info, &error);
     }
     Py_DECREF(nodes.arena);
     if (status != TSINK_OK) {
@@ -255,9 +256,9 @@ static PyObject *load(PyObject *module, PyObject *arguments)
     {                                   \
 #name, name, METH_VARARGS, NULL \
     }
-static PyMethodDef calls[] = {
-    CALL(number), CALL(dtype), CALL(platform), CALL(build),   CALL(check), CALL(preamble),
-    CALL(rebase), CALL(save),  CALL(load),     CALL(figures), {0}};
+static PyMethodDef calls[] = {CALL(number),   CALL(dtype),  CALL(platform), CALL(check),
+                              CALL(preamble), CALL(rebase), CALL(save),     CALL(load),
+                              CALL(figures),  {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tilesink._core", .m_size = -1,
                                  .m_methods = calls};

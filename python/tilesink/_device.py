@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ._array import CUDA, EXTERNAL, HOST, MANAGED, dtype_number, place_name, view
 from ._buffer import Buffer, dense_on_host, size_of
 from ._core import Array
-from ._errors import TilesinkError, encode, encode_path, fit
+from ._errors import TilesinkError, encode, fit
 from ._instance import Instance
-from ._node import Node
+from ._node import Node, Plugins, add_plugins
 from ._queue import Allocation, Queue
 
 _LEGACY_STREAM = 1  # CUDA's default stream, to CUDA and to DLPack.
@@ -29,7 +28,7 @@ class Device:
         self,
         name: str = "cpu",
         *,
-        plugins: Iterable[str | os.PathLike[str]] = (),
+        plugins: Plugins = (),
         timeout: float | None = None,
         stream: Any = 0,
     ) -> None:
@@ -47,8 +46,7 @@ class Device:
         if timeout is not None and not timeout >= 0:
             raise TilesinkError(f"timeout is {timeout}, not a number of seconds")
         limit = 0 if timeout in (None, math.inf) else math.ceil((timeout or 0) * 1000)
-        for path in [plugins] if isinstance(plugins, (str, os.PathLike)) else plugins:
-            queue.core.add_plugin(encode_path(path))
+        add_plugins(queue.core, plugins)
         opened = queue.core.open(encoded, fit(limit, "timeout in ms", 32), handle)
         self.machine, self._ordinal = opened
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field
 from . import _core
 from ._array import HOST
 from ._errors import TilesinkError, about, encode_path, fit
-from ._node import Description, Node, Use, locate
+from ._node import Description, Node, Plugins, Use, add_plugins, locate
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,11 @@ class Image:
             return Image(_core.load(encode_path(path)))
 
 
-def build(nodes: Node | Sequence[Node], base: int = 0x100000000) -> Image:
+def build(nodes: Node | Sequence[Node], base: int = 0x100000000, *, plugins: Plugins = ()) -> Image:
     """Builds one node's image, or a bundle of several, for the device address `base`.
 
     An input array in host memory becomes a constant in the image, unless it is Refreshed.
+    `plugins` are shared objects with more operators, whose worst cases run in this process.
     """
     nodes = [nodes] if isinstance(nodes, Node) else list(nodes)
     uses: list[Use] = []
@@ -86,6 +88,8 @@ def build(nodes: Node | Sequence[Node], base: int = 0x100000000) -> Image:
         if use.array and use.array.device_type in HOST:  # No host address gets into an image.
             use.address, use.constant = 0, not (use.refreshed or use.is_output)
 
-    description = Description(nodes, _core.Session().operator, locate, place)
-    bundle = len(nodes) != 1 or any(use.form.shape != use.form.largest for use in uses)
-    return Image(_core.build(description.tuples, fit(base, "base", 64), bundle))
+    with contextlib.closing(_core.Session()) as core:
+        add_plugins(core, plugins)
+        description = Description(nodes, core.operator, locate, place)
+        bundle = len(nodes) != 1 or any(use.form.shape != use.form.largest for use in uses)
+        return Image(core.build(description.tuples, fit(base, "base", 64), bundle))

@@ -131,6 +131,14 @@ class Node:
     vector_ratio: int = 0
 
 
+Plugins = Iterable[str | os.PathLike[str]]
+
+
+def add_plugins(core: _core.Session, plugins: Plugins) -> None:
+    for path in [plugins] if isinstance(plugins, (str, os.PathLike)) else plugins:
+        core.add_plugin(encode_path(path))
+
+
 def locate(source: object) -> Array:
     return source._array if isinstance(source, Buffer) else view(source, {})
 

@@ -1,5 +1,8 @@
 """The operators of a CANN package: the stand-in of tests/cann/, which writes what it saw."""
 
+import json
+import subprocess
+
 import numpy as np
 import tilesink as ts
 from support import BUILD, DEVICES, Case
@@ -55,6 +58,20 @@ class Package(Case):
             self.assertEqual(
                 (result.tiling_data, result.workspace_sizes), (b"\xab\0\0", (3 << 20,))
             )
+
+    def test_an_image_is_built_by_a_plugins_declaration_as_the_command_does(self):
+        plugin, case, image = BUILD / "cann/cann.so", self.folder / "case.json", self.folder / "out"
+        x, size = {"dtype": "float32", "shape": [4]}, {"dtype": "int64", "shape": [], "value": 3}
+        case.write_text(json.dumps({"op": "Slice", "inputs": [x, size], "outputs": [x]}))
+        command = [BUILD / "tilesink", "build", case, "--plugin", plugin, "-o", image]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        tensor = ts.Tensor(**x)
+        node = ts.Node("Slice", {"size": np.int64(3), "x": tensor}, {"pieces": tensor})
+        self.assertEqual(ts.build(node, plugins=[plugin]), ts.Image.load(image))
+        self.assertNotEqual(ts.build(node), ts.Image.load(image))
+        nodes = [node, ts.Node("Slice", node.inputs, node.outputs, {"none": 1})]
+        self.refused("node 1: Slice: attribute 0 (none)", ts.build, nodes, plugins=plugin)
+        self.refused("missing.so", ts.build, node, plugins=[plugin, self.folder / "missing.so"])
 
     def test_an_exception_names_its_operator(self):
         for device in self.devices():
