@@ -88,7 +88,11 @@ class Queue:
 
     def destroy(self, handle: int) -> None:
         self.handles.remove(handle)
-        self.core.destroy(handle)
+        try:
+            self.core.destroy(handle)
+        except TilesinkError:  # In a signal handler. It is still there, for `close` to destroy.
+            self.handles.add(handle)
+            raise
 
     def collect(self) -> None:
         while self.garbage:
@@ -154,7 +158,7 @@ class Queue:
         """Waits, fills the outputs, and raises the first failure of those instances."""
         try:
             self.collect()
-            fetched = [self.fetch(mirror.address, len(mirror.memory)) for mirror in self._written]
+            fetched = {each: self.fetch(each.address, len(each.memory)) for each in self._written}
             failures = {instance: instance._check() for instance in instances}
             if not failures:
                 self.core.wait()
@@ -163,7 +167,7 @@ class Queue:
                 self.unchecked.clear()
             raise
         errors = [error for error in failures.values() if error]
-        for mirror, data in zip(self._written, fetched, strict=True):
+        for mirror, data in fetched.items():
             if mirror.known == mirror.memory:
                 mirror.memory[:] = mirror.known = data
             elif data == mirror.memory:

@@ -335,6 +335,33 @@ class Waits(Case):
         model.wait()
         self.same(out, 2)
 
+    def refused_in_a_handler(self, device, call):
+        model, out, release = self.gated(device)
+        model.compute()
+
+        def handler(*_):
+            self.refused("signal handler", call)
+            release()
+
+        self.alarm(handler)
+        model.wait()
+        self.same(out, 2)
+        return model, out, release
+
+    def test_a_compute_that_a_handler_is_refused_changes_no_output(self):
+        device, y = next(self.devices(["cpu"])), floats(5)
+        self.refused_in_a_handler(device, device.load(add(floats(1), floats(1), y)).compute)
+        self.same(y, 5)
+
+    def test_a_close_that_a_handler_is_refused_leaves_the_instances(self):
+        device = next(self.devices(["cpu"]))
+        model, out, release = self.refused_in_a_handler(device, device.close)
+        out[0] = 0
+        model.compute()
+        threading.Timer(0.03, release).start()
+        device.close()
+        self.same(out, 2)
+
     def test_a_timeout_loses_the_device(self):
         with ts.Device(plugins=[PLUGIN], timeout=0.5) as device:
             model, *_ = self.gated(device)
