@@ -61,6 +61,7 @@ tsink_status tsink_instance_place(tsink_device *device, const tsink_node *nodes,
         return TSINK_NULL_ARGUMENT(error, device == NULL ? "the device" : "out_instance");
     }
     if (placement != NULL && placement->base != 0) {
+        device->refused_node = UINT32_MAX;
         return TSINK_FAIL(error, TSINK_ERR_INVALID,
                           "the placement's base is 0x%" PRIx64
                           "; it must be 0, since the device allocates",

@@ -202,6 +202,7 @@ tsink_status tsink_instance_reshape(tsink_instance *instance, const tsink_node *
     }
     const tsink_preamble *root = instance->image;
     if (node_count != tsink_root_node_count(root)) {
+        instance->device->refused_node = UINT32_MAX;
         return TSINK_FAIL(error, TSINK_ERR_INVALID,
                           "%" PRIu32 " nodes are given, but the instance has %" PRIu32, node_count,
                           tsink_root_node_count(root));

@@ -96,8 +96,7 @@ class Instance:
         try:
             return self._core.load(slots.description.tuples, *handle)
         except TilesinkError as error:
-            if len(slots.nodes) == self._all[1]:  # Or the library's refusal is an earlier one.
-                slots.explain(error, self._core.refusal())
+            slots.explain(error, self._core.refusal())
             raise
         finally:
             del slots.description

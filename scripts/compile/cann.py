@@ -358,10 +358,10 @@ def build(options: argparse.Namespace) -> None:
         generated.write_text(
             f"{source}const std::string_view bridge::stand_in_file({quoted(file)}, {len(file)});\n"
         )
+        link = [word for flag in linker for word in ("-Xlinker", flag)]
+        link += [*map(str, toolkit.libraries), "-ldl", "-o", str(plugin)]
         run_compiler(
-            *(*compiler, *includes, "-shared", f"{options.bridge}/bridge.cpp", generated),
-            *(word for flag in linker for word in ("-Xlinker", flag)),
-            *(*toolkit.libraries, "-ldl", "-o", plugin),
+            *compiler, *includes, "-shared", f"{options.bridge}/bridge.cpp", generated, *link
         )
         # Only loading shows what the package's libraries lack.
         trial = subprocess.run(
