@@ -40,7 +40,7 @@ void tsink_ranges_add(tsink_ranges *ranges, uint64_t address, uint64_t bytes)
     const size_t index = index_from(ranges, address);
     tsink_range *place = &ranges->items[index];
     memmove(place + 1, place, (ranges->count++ - index) * sizeof *place);
-    *place = (tsink_range){address, bytes, false};
+    *place = (tsink_range){.address = address, .bytes = bytes};
 }
 
 void tsink_ranges_remove(tsink_ranges *ranges, const tsink_range *range)

@@ -7,7 +7,9 @@
 typedef struct tsink_range {
     uint64_t address;
     uint64_t bytes; /* Not 0. */
-    bool marked;    /* For the set's owner. It starts false. */
+    /* Of a device's allocations; both start as 0. */
+    bool admitted;       /* It starts with an image whose operators the device was readied for. */
+    const void *program; /* The back end's, if that image needs a plug-in's. */
 } tsink_range;
 
 typedef struct tsink_ranges {

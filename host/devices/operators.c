@@ -109,15 +109,16 @@ tsink_status tsink_device_admit(tsink_device *device, const tsink_preamble *imag
         chooser = program != chosen ? type : chooser;
         chosen = program;
     }
-    tsink_ranges_from(&device->allocations, image->base)->marked = true;
-    return chosen != NULL ? device->extras.bind(device->self, image->base, chosen, error)
-                          : TSINK_OK;
+    tsink_range *allocation = tsink_ranges_from(&device->allocations, image->base);
+    allocation->admitted = true;
+    allocation->program = chosen;
+    return TSINK_OK;
 }
 
 tsink_status tsink_device_check_image(const tsink_device *device, uint64_t base, tsink_error *error)
 {
     const tsink_range *range = tsink_ranges_from(&device->allocations, base);
-    const bool admitted = range != NULL && range->address == base && range->marked;
+    const bool admitted = range != NULL && range->address == base && range->admitted;
     const tsink_operator *op = NULL;
     for (uint32_t i = 0; !admitted && (op = tsink_builtin_at(i)) != NULL; i++) {
         if (!tsink_registry_is_builtin(device->registry, op->type)) {

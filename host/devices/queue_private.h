@@ -12,10 +12,9 @@ typedef struct tsink_backend_extras {
     tsink_status (*check_foreign)(void *self, uint64_t address, uint64_t bytes, tsink_error *error);
     bool close_frees_all; /* Without waiting, as `release` might. */
     const char *target;   /* Of the file beside a plug-in that `load` takes in its place. */
-    /* Gives a program if only one can run at a time; `bind` then sets it for an image. */
+    /* Gives a program if only one can run at a time. An image's allocation keeps it. */
     tsink_status (*load)(void *self, const tsink_library *library, const char *path,
                          const void **out_program, tsink_error *error);
-    tsink_status (*bind)(void *self, uint64_t base, const void *program, tsink_error *error);
 } tsink_backend_extras;
 
 struct tsink_device {
@@ -23,7 +22,7 @@ struct tsink_device {
     void *self;
     const tsink_registry *registry;
     tsink_device_stats stats;
-    tsink_ranges allocations; /* Marked: it starts with an image that was admitted. */
+    tsink_ranges allocations;
     char machine[64];
     tsink_platform platform; /* For nodes that give none. */
     tsink_backend_extras extras;

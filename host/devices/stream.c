@@ -17,17 +17,17 @@ typedef enum use {
     CAPTURABLE
 } use;
 
-/* What an image needs for as long as it lives: a plug-in's program, or a workspace that a launch
- * was captured with, since the graph may be replayed. */
+/* A workspace that a launch was captured with. It stays for as long as the image lives, since the
+ * graph may be replayed. */
 typedef struct need {
     uint64_t base;
     uint64_t workspace;
-    const void *program;
 } need;
 
 typedef struct stream {
     tsink_staging staging;
     const tsink_driver *driver;
+    const tsink_device *device;
     tsink_chip chip;
     const void *built_in; /* The program of images without a plug-in's operator. */
     bool capturing;
@@ -37,7 +37,6 @@ typedef struct stream {
     tsink_range *freed; /* Not yet given back. It has room for every allocation. */
     size_t freed_count;
     size_t freed_capacity;
-    size_t allocation_count;
     max_align_t runtime[]; /* The driver's `self`. */
 } stream;
 
@@ -95,7 +94,6 @@ static void sweep(stream *self)
         if (!used) {
             self->driver->release(self->runtime, self->freed[i].address);
             self->freed[i] = self->freed[--self->freed_count];
-            self->allocation_count--;
         }
     }
 }
@@ -112,8 +110,8 @@ static tsink_status finish(stream *self, tsink_error *error)
 static tsink_status allocate(void *state, uint64_t bytes, uint64_t *out_address, tsink_error *error)
 {
     stream *self = state;
-    tsink_range *grown =
-        tsink_grow(self->freed, &self->freed_capacity, self->allocation_count + 1, sizeof *grown);
+    const size_t held = self->device->allocations.count + self->freed_count;
+    tsink_range *grown = tsink_grow(self->freed, &self->freed_capacity, held + 1, sizeof *grown);
     if (grown == NULL) {
         return TSINK_OUT_OF_MEMORY(error);
     }
@@ -125,7 +123,6 @@ static tsink_status allocate(void *state, uint64_t bytes, uint64_t *out_address,
         status = TSINK_STEPS(finish(self, error),
                              self->driver->allocate(self->runtime, bytes, out_address, error));
     }
-    self->allocation_count += status == TSINK_OK;
     return leave(self, status);
 }
 
@@ -203,31 +200,24 @@ static tsink_status load(void *state, const tsink_library *library, const char *
                              self->driver->load(self->runtime, library, path, out_program, error)));
 }
 
-static tsink_status bind_program(void *state, uint64_t base, const void *program,
-                                 tsink_error *error)
-{
-    return add_need(state, (need){.base = base, .program = program}, error);
-}
-
 tsink_status tsink_stream_steer(void *state, const tsink_launch *launch, uint64_t steering,
                                 tsink_error *error)
 {
     stream *self = state;
-    const void *program = self->built_in;
+    const tsink_range *image = tsink_ranges_from(&self->device->allocations, launch->base);
+    const bool plugged = image != NULL && image->address == launch->base && image->program != NULL;
+    const void *program = plugged ? image->program : self->built_in;
     bool kept = launch->workspace == 0;
-    for (size_t i = 0; i < self->need_count; i++) {
-        const need *next = &self->needs[i];
-        program = next->base == launch->base && next->program != NULL ? next->program : program;
-        kept = kept || (next->base == launch->base && next->workspace == launch->workspace);
+    for (size_t i = 0; !kept && i < self->need_count; i++) {
+        kept = self->needs[i].base == launch->base && self->needs[i].workspace == launch->workspace;
     }
     const tsink_status status = TSINK_STEPS(
         enter(self, CAPTURABLE, "", error),
         TSINK_REQUIRE(
             steering == 0 || self->capturing, error, TSINK_ERR_INVALID,
             "cannot capture a steering launch: the device's stream is not being captured"),
-        self->capturing && !kept
-            ? add_need(self, (need){launch->base, launch->workspace, NULL}, error)
-            : TSINK_OK,
+        self->capturing && !kept ? add_need(self, (need){launch->base, launch->workspace}, error)
+                                 : TSINK_OK,
         self->driver->launch(self->runtime, program, launch, steering, error));
     return leave(self, status);
 }
@@ -315,11 +305,11 @@ tsink_status tsink_stream_open(const tsink_driver *driver, const tsink_device_op
     status = tsink_device_create(&backend, self, self->chip.machine, options->registry, out_device,
                                  error);
     if (status == TSINK_OK) {
+        self->device = *out_device;
         (*out_device)->extras = (tsink_backend_extras){.staging = &self->staging,
                                                        .check_foreign = check_foreign,
                                                        .target = driver->target,
-                                                       .load = load,
-                                                       .bind = bind_program};
+                                                       .load = load};
         (*out_device)->platform = self->chip.platform;
     }
     return status;

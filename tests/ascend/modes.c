@@ -182,12 +182,6 @@ static tsink_status load(void *on, const tsink_library *library, const char *pat
     return MAKE(LOAD, .given = library, .taken = out_program, .path = path);
 }
 
-static tsink_status bind_program(void *on, uint64_t base, const void *program, tsink_error *error)
-{
-    const tsink_device *inner = &((const wrapper *)on)->inner;
-    return inner->extras.bind(inner->self, base, program, error);
-}
-
 static tsink_status wait_for_it(void *on, tsink_error *error)
 {
     return MAKE(WAIT);
@@ -249,7 +243,6 @@ tsink_status __wrap_tsink_device_open(const char *name, const tsink_device_optio
                         copy_within,           launch,   wait_for_it, close_it, {0}};
     device->extras.check_foreign = check_foreign;
     device->extras.load = load;
-    device->extras.bind = bind_program;
     return TSINK_OK;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
