@@ -5,6 +5,8 @@
 #include "host/base/memory.h"
 #include "host/operators/kernel_context.h"
 
+#include <string.h>
+
 /* The kernels of each source file. Each list ends with a null type. */
 extern const tsink_host_kernel tsink_tiling_kernels[];
 extern const tsink_host_kernel tsink_split_kernels[];
@@ -24,6 +26,13 @@ static inline void *tsink_input_object(const tsink_context *context, uint32_t in
 static inline void *tsink_output_object(const tsink_context *context, uint32_t index)
 {
     return tsink_input_object(context, (uint32_t)context->input_slots + index);
+}
+
+/* One of the two must have been checked. */
+static inline bool tsink_same_shape(const tsink_tensor_spec *a, const tsink_tensor_spec *b)
+{
+    return a->rank == b->rank &&
+           (a->rank == 0 || memcmp(a->shape, b->shape, a->rank * sizeof(int64_t)) == 0);
 }
 
 /* Replaces an output with `bytes` zeroed bytes, which `deleter` must free. */

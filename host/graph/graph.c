@@ -312,12 +312,6 @@ const tsink_context *tsink_lowered_step(const tsink_lowered *lowered, uint32_t i
     return lowered != NULL && index < STEP_COUNT ? lowered->steps[index] : NULL;
 }
 
-static bool same_shape(const tsink_tensor_spec *a, const tsink_tensor_spec *b)
-{
-    return a->rank == b->rank &&
-           (a->rank == 0 || memcmp(a->shape, b->shape, a->rank * sizeof(int64_t)) == 0);
-}
-
 static tsink_status merge_input(const tsink_tensor_spec *given, const tsink_tensor_spec *described,
                                 tsink_tensor_spec *out_input, tsink_error *error)
 {
@@ -327,7 +321,7 @@ static tsink_status merge_input(const tsink_tensor_spec *given, const tsink_tens
         return status;
     }
     const bool has_data = given->value != NULL || given->address != 0;
-    const bool reshaped = !same_shape(given, described);
+    const bool reshaped = !tsink_same_shape(given, described);
     const tsink_tensor_layout *layout = described->layout;
     if (has_data && given->dtype != described->dtype) {
         return TSINK_FAIL(error, TSINK_ERR_INVALID, "its data is %s, but the target takes %s",

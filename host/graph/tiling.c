@@ -3,6 +3,8 @@
 #include "host/graph/graph.h"
 #include "host/runner/runner_private.h"
 
+#include <inttypes.h>
+
 enum {
     RUNNER,
     NODE,
@@ -21,21 +23,26 @@ typedef struct inferred {
     size_t bytes;
 } inferred;
 
-static void describe_output(const tsink_tensor *tensor, tsink_tensor_spec *spec,
+/* Gives *spec, the output as described, what inference has set in `tensor`. Returns false if it is
+ * a view, whose strides were meant for another shape. */
+static bool describe_output(const tsink_tensor *tensor, tsink_tensor_spec *spec,
                             inferred_output *output)
 {
+    const tsink_tensor_spec described = *spec;
+    tsink_tensor_layout *layout = &output->layout;
     output->shape = tensor->shape;
+    *layout = spec->layout != NULL ? *spec->layout : (tsink_tensor_layout){0};
+    layout->format = tensor->format.storage;
+    layout->origin_format = tensor->format.origin;
+    layout->origin_shape = (const int64_t *)output->shape.origin.dims;
     /* The builder refuses a rank above the limit before it reads any extent. */
-    output->layout = (tsink_tensor_layout){
-        .format = tensor->format.storage,
-        .origin_format = tensor->format.origin,
-        .origin_shape = (const int64_t *)output->shape.origin.dims,
-        .origin_rank = (uint32_t)tsink_min(output->shape.origin.rank, UINT32_MAX),
-        .expand_dims = spec->layout != NULL ? spec->layout->expand_dims : 0};
+    layout->origin_rank = (uint32_t)tsink_min(output->shape.origin.rank, UINT32_MAX);
     spec->dtype = tensor->dtype;
     spec->rank = (uint32_t)tsink_min(output->shape.storage.rank, UINT32_MAX);
     spec->shape = (const int64_t *)output->shape.storage.dims;
-    spec->layout = &output->layout;
+    spec->extents = NULL;
+    spec->layout = layout;
+    return layout->strides == NULL || tsink_same_shape(spec, &described);
 }
 
 static tsink_status infer_shape(tsink_context *context, tsink_error *error)
@@ -70,7 +77,11 @@ static tsink_status infer_shape(tsink_context *context, tsink_error *error)
         ports[port].tensors = &specs[flat];
         for (uint32_t i = 0; i < ports[port].count; i++, flat++) {
             specs[flat] = node->outputs[port].tensors[i];
-            describe_output(tsink_output(shapes, flat), &specs[flat], &outputs[flat]);
+            if (!describe_output(tsink_output(shapes, flat), &specs[flat], &outputs[flat])) {
+                return TSINK_FAIL(
+                    error, TSINK_ERR_INVALID,
+                    "output %" PRIu32 ": its strides do not fit the shape that is inferred", flat);
+            }
         }
     }
     return TSINK_OK;

@@ -1,5 +1,6 @@
 #include "host/graph/graph.h"
 
+#include "host/runner/runner_private.h"
 #include "tests/host/counted_heap.h"
 #include "tests/support/nodes.h"
 #include "tests/support/test.h"
@@ -225,6 +226,43 @@ TEST(bad_inputs_are_refused_and_the_next_run_is_good)
     CHECK_FAILS(tsink_lowered_run(lowered, inputs, 4, &outputs, &test_error), TSINK_ERR_LAUNCH,
                 "InferShape: attention (DecodeAttention): input 0 (query): axis 0 is -1");
     CHECK_OK(tsink_lowered_run(lowered, NULL, 0, &outputs, &test_error));
+}
+
+/* The output as the tiling function saw it, in the runner of the step Tiling. */
+static const tsink_tensor *tiled_output(void)
+{
+    const uint64_t runner = tsink_input_chain(tsink_lowered_step(lowered, 1), 0)->data;
+    return tsink_output(tsink_runner_context(TSINK_AT(tsink_runner, runner)), 0);
+}
+
+TEST(an_output_that_is_a_view_is_tiled_as_one_or_refused)
+{
+    const tsink_tensor_layout layout = {.format = TSINK_FORMAT_ND,
+                                        .origin_format = TSINK_FORMAT_ND,
+                                        .strides = (const int64_t[]){128, 1},
+                                        .view_offset = 64};
+    const tsink_tensor_spec x = {TSINK_DT_FLOAT16, SHAPE(8, 64)};
+    const tsink_tensor_spec longer[] = {{SHAPE(9, 64)}, {SHAPE(9, 64)}};
+    make_graph();
+    OP_TILING.edge_count = 0;
+    graph.target.node = (tsink_node){"Add", "attention", INPUTS({NULL, &x, 1}, {NULL, &x, 1}),
+                                     OUTPUTS(PORT("y", FLOAT16, SHAPE(8, 64), .layout = &layout))};
+    CHECK_OK(lower(NULL));
+    CHECK_OK(tsink_lowered_run(lowered, NULL, 0, &outputs, &test_error));
+    const tsink_view *view = tsink_tensor_view(tiled_output());
+    CHECK(view != NULL && view->stride.strides[0] == 128 && view->offset == 64);
+    CHECK_FAILS(tsink_lowered_run(lowered, longer, 2, &outputs, &test_error), TSINK_ERR_INVALID,
+                "InferShape: output 0: its strides do not fit the shape that is inferred");
+}
+
+TEST(an_inferred_shape_replaces_one_with_named_extents)
+{
+    const tsink_port named = PORT("out", FLOAT16, SHAPE(64), .extents = (const char *[]){"batch"});
+    make_graph();
+    graph.target.node.outputs = &named;
+    CHECK_OK(lower(NULL));
+    CHECK_OK(tsink_lowered_run(lowered, NULL, 0, &outputs, &test_error));
+    CHECK(tiled_output()->shape.storage.rank == 3 && tiled_output()->shape.storage.dims[0] == 2);
 }
 
 static tsink_status lower_and_run(void)
