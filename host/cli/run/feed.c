@@ -36,6 +36,20 @@ static uint64_t dim(const cli_tensor *tensor, uint32_t axis)
     return tensor != NULL && axis < tensor->spec->rank ? (uint64_t)tensor->spec->shape[axis] : 1;
 }
 
+/* Raises the extent that names an axis, if any does, until the axis has `need`. A `need` of 0
+ * resets it. */
+static void fit_extent(const cli_case *file, const cli_tensor *tensor, uint32_t index,
+                       uint64_t need)
+{
+    tsink_named_axis axis;
+    if (tensor != NULL && tensor->extents != NULL && index < tensor->spec->rank &&
+        tensor->extents[index] != NULL) {
+        cli_extent *extent = cli_find_extent(&file->document, tensor->extents[index], &axis, NULL);
+        const uint64_t least = tsink_ceil_div(need - tsink_min(need, axis.offset), axis.scale);
+        extent->value = need != 0 ? tsink_max(extent->value, least) : 0;
+    }
+}
+
 static size_t item_bytes(const cli_tensor *tensor)
 {
     return tensor->spec->dtype == TSINK_DT_INT64 ? sizeof(int64_t) : sizeof(int32_t);
@@ -128,6 +142,12 @@ static void add_node(cli_session *session, cli_feeds *feeds, const cli_tensor *l
     }
     const uint64_t max_tokens = dim(input_named(session, node, "key"), 1) *
                                 dim(input_named(session, node, "block_table"), 1);
+    /* The values that the case gives these extents have room only for its own lengths. */
+    static const char *const caches[] = {"key", "value", "block_table"};
+    for (size_t i = 0; i < sizeof caches / sizeof *caches; i++) {
+        const cli_tensor *cache = input_named(session, node, caches[i]);
+        fit_extent(&session->file, cache, 1, dim(cache, 1));
+    }
     cli_batch *batch = join_batch(
         session, feeds,
         (cli_batch){
@@ -174,17 +194,6 @@ cli_feeds cli_feeds_open(cli_session *session, uint64_t token_budget)
     return feeds;
 }
 
-/* Raises the extent that names the tensor's first axis, if any does, until that axis has `need`. */
-static void fit_extent(const cli_case *file, const cli_tensor *tensor, uint64_t need)
-{
-    tsink_named_axis axis;
-    if (tensor->extents != NULL && tensor->extents[0] != NULL) {
-        cli_extent *extent = cli_find_extent(&file->document, tensor->extents[0], &axis, NULL);
-        const uint64_t least = tsink_ceil_div(need - tsink_min(need, axis.offset), axis.scale);
-        extent->value = need != 0 ? tsink_max(extent->value, least) : 0;
-    }
-}
-
 static void write_feed(const cli_feed *feed, uint8_t *data)
 {
     const cli_batch *batch = feed->batch;
@@ -206,12 +215,12 @@ void cli_feeds_step(const cli_feeds *feeds, cli_case *file, uint8_t *data)
         cli_batch_step(&feeds->batches[i]);
     }
     for (const cli_feed *feed = feeds->list; feed < end; feed++) {
-        fit_extent(file, feed->tensor, 0);
-        fit_extent(file, feed->query, 0);
+        fit_extent(file, feed->tensor, 0, 0);
+        fit_extent(file, feed->query, 0, 0);
     }
     for (const cli_feed *feed = feeds->list; feed < end; feed++) {
-        fit_extent(file, feed->tensor, feed->batch->count + feed->is_starts);
-        fit_extent(file, feed->query, feed->batch->tokens);
+        fit_extent(file, feed->tensor, 0, feed->batch->count + feed->is_starts);
+        fit_extent(file, feed->query, 0, feed->batch->tokens);
         write_feed(feed, data);
     }
 }

@@ -165,6 +165,27 @@ TEST(prefills_run_in_chunks_beside_the_decodes)
                 "needs a node with query_starts");
 }
 
+/* The case sets the room for 8 tokens, of 16 at the largest. */
+TEST(a_named_extent_that_bounds_the_lengths_is_replayed_at_its_largest)
+{
+    static const char *const caches[][2] = {
+        {"[2, 'room*4', 1, 8]", ""},
+        {"[8, 4, 1, 8]", "'block_table': {'dtype': 3, 'shape': [2, 'room']},"}};
+    const char trace[] = "context_tokens,generated_tokens\n15,3\n";
+    for (size_t i = 0; i < 2; i++) {
+        const char *text = test_format(
+            "{'op': 'DecodeAttention', 'extents': {'room': {'largest': 4, 'value': 2}}, 'inputs': {"
+            "'key': {'dtype': 1, 'shape': %s}, 'value': {'dtype': 1, 'shape': %s}, %s"
+            "'query': {'dtype': 1, 'shape': [2, 1, 8]}, 'kv_lengths': {'dtype': 3, 'shape': [2]}},"
+            "'outputs': [{'dtype': 1, 'shape': [2, 1, 8]}]}",
+            caches[i][0], caches[i][0], caches[i][1]);
+        const json_t *report =
+            json_of(test_format("replay %s --trace %s --steps 3", write_case(text),
+                                test_write_file("long.csv", trace, strlen(trace))));
+        CHECK(integer_at(report, "max_tokens") == 16 && integer_at(report, "mismatches") == 0);
+    }
+}
+
 TEST(a_long_replay_waits_once_for_each_window)
 {
     const json_t *report = json_of(
