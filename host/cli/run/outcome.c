@@ -75,35 +75,86 @@ static void count_elements(cli_output *output)
     }
 }
 
-static void fetch(cli_session *session, cli_node_outcome *node, const char *name,
-                  const tsink_tensor_spec *spec, uint64_t address)
+static const uint8_t *fetch(cli_session *session, uint64_t address, uint64_t bytes)
 {
-    uint64_t bytes = 0;
-    cli_must(session, tsink_spec_data_bytes(spec, &bytes, &session->error));
     void *data = cli_pool_alloc(&session->pool, 1, bytes);
-    cli_output *output = &node->outputs[node->output_count++];
-    *output = (cli_output){name, spec->dtype, spec->rank, spec->shape, data, 0, 0};
-    count_elements(output);
     cli_must(session,
              tsink_device_copy_out(session->device, data, address, bytes, &session->error));
+    return data;
 }
 
-/* Cuts the one output into the tensors of a table, which may be a plug-in's. */
-static void cut_sequence(cli_session *session, cli_node_outcome *node, const cli_table *table)
+static cli_output fetch_output(cli_session *session, const cli_tensor *tensor, uint32_t index)
 {
-    const cli_output whole = *node->outputs;
-    node->output_count = table->width != 0 ? table->row_count : 0;
-    node->outputs = cli_pool_alloc(&session->pool, node->output_count, sizeof whole);
-    for (size_t i = 0; i < node->output_count; i++) {
+    const tsink_tensor_spec *spec = tensor->spec;
+    cli_output output = {tensor->port->name, spec->dtype, spec->rank, spec->shape, .index = index};
+    uint64_t bytes = 0;
+    cli_must(session, tsink_spec_data_bytes(spec, &bytes, &session->error));
+    output.data = fetch(session, spec->address, bytes);
+    count_elements(&output);
+    return output;
+}
+
+/* All of workspace 0, as elements of `dtype`. */
+static cli_output fetch_workspace(cli_session *session, const tsink_result *result,
+                                  uint64_t address, int32_t dtype)
+{
+    const uint64_t bytes = result->workspace_count != 0 ? result->workspace_bytes[0] : 0;
+    return (cli_output){.dtype = dtype,
+                        .data = fetch(session, address, bytes),
+                        .count = bytes * 8 / tsink_max(tsink_dtype_bits(dtype), 1)};
+}
+
+/* Adds the tensors of a table, which may be a plug-in's, to the node's outputs. */
+static void cut_sequence(cli_session *session, cli_node_outcome *node, const cli_table *table,
+                         cli_output whole)
+{
+    for (uint32_t i = 0; table->width != 0 && i < table->row_count; i++) {
         const int64_t *row = table->values + i * table->width;
-        cli_output *piece = &node->outputs[i];
-        *piece = (cli_output){NULL,    whole.dtype, (uint32_t)table->width - 1,
-                              row + 1, whole.data,  (uint64_t)row[0],
-                              0};
+        cli_output *piece = &node->outputs[node->output_count++];
+        *piece = (cli_output){.dtype = whole.dtype,
+                              .rank = (uint32_t)table->width - 1,
+                              .shape = row + 1,
+                              .data = whole.data,
+                              .first = (uint64_t)row[0],
+                              .index = i,
+                              .is_piece = true};
         count_elements(piece);
         if (piece->count > whole.count - tsink_min(piece->first, whole.count)) {
-            CLI_QUIT(session, "op \"%.100s\" lists tensor %zu outside its output", node->op_type,
-                     i);
+            CLI_QUIT(session, "op \"%.100s\" lists tensor %" PRIu32 " outside its output",
+                     node->op_type, i);
+        }
+    }
+}
+
+/* The pieces of a sequence stand in for output 0, and lie in the workspace if that has no data. */
+static void fetch_outputs(cli_session *session, cli_node_outcome *node, uint32_t index,
+                          const workspace *space)
+{
+    const cli_case_node *given = &session->file.given[index];
+    const tsink_node *described = &session->file.nodes[index];
+    const tsink_tensor_spec *first = described->output_count != 0 && described->outputs->count != 0
+                                         ? described->outputs->tensors
+                                         : NULL;
+    const cli_table *sequence =
+        given->tensor_count != 0 ? cli_plan_table(node->plan, "tensors") : NULL;
+    const size_t most = given->tensor_count + (sequence != NULL ? sequence->row_count : 0);
+    node->outputs = cli_pool_alloc(&session->pool, most, sizeof *node->outputs);
+    if (sequence != NULL && (first == NULL || first->address == 0)) {
+        cut_sequence(
+            session, node, sequence,
+            fetch_workspace(session, &node->result, space->address, given->tensors->spec->dtype));
+    }
+    for (uint32_t i = 0, outputs = 0; i < given->tensor_count; i++) {
+        const cli_tensor *tensor = &given->tensors[i];
+        outputs += tensor->is_output;
+        if (!tensor->is_output || tensor->spec->address == 0) {
+            continue;
+        }
+        const cli_output output = fetch_output(session, tensor, outputs - 1);
+        if (sequence != NULL && tensor->spec == first) {
+            cut_sequence(session, node, sequence, output);
+        } else {
+            node->outputs[node->output_count++] = output;
         }
     }
 }
@@ -112,31 +163,16 @@ static void cut_sequence(cli_session *session, cli_node_outcome *node, const cli
 static void compute_node(cli_session *session, cli_node_outcome *node, uint32_t index,
                          workspace *space)
 {
-    const cli_case_node *given = &session->file.given[index];
     supply_workspace(session, &node->result, space);
     if (tsink_instance_compute(session->instance, index, 1, &session->error) != TSINK_OK ||
         tsink_instance_wait(session->instance, NULL, &session->error) != TSINK_OK) {
         tsink_error_prefix(&session->error, "it tiles, but --compute fails: ");
         cli_quit(session);
     }
-    node->outputs = cli_pool_alloc(&session->pool, given->tensor_count, sizeof *node->outputs);
-    for (size_t i = 0; i < given->tensor_count; i++) {
-        const cli_tensor *tensor = &given->tensors[i];
-        if (tensor->is_output && tensor->spec->address != 0) {
-            fetch(session, node, tensor->port->name, tensor->spec, tensor->spec->address);
-        }
-    }
+    fetch_outputs(session, node, index, space);
     if (node->output_count == 0 && node->plan->is_too_large) {
         CLI_QUIT(session, "the plan has more than %llu pieces, which --compute cannot list",
                  CLI_MAX_PIECES);
-    }
-    const cli_table *sequence = cli_plan_table(node->plan, "tensors");
-    node->is_sequence = sequence != NULL && given->tensor_count != 0;
-    if (node->is_sequence && node->output_count == 0) {
-        fetch(session, node, NULL, given->tensors->spec, space->address);
-    }
-    if (node->is_sequence) {
-        cut_sequence(session, node, sequence);
     }
 }
 

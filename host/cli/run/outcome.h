@@ -14,6 +14,8 @@ typedef struct cli_output {
     const uint8_t *data;
     uint64_t first; /* In elements. */
     uint64_t count;
+    uint32_t index; /* Among the node's output tensors, or among the pieces. */
+    bool is_piece;
 } cli_output;
 
 typedef struct cli_node_outcome {
@@ -27,7 +29,6 @@ typedef struct cli_node_outcome {
     const cli_plan *plan; /* It has no tables if there is no listing, or too large a one. */
     cli_output *outputs;  /* Null unless the kernels ran. */
     size_t output_count;
-    bool is_sequence;
 } cli_node_outcome;
 
 /* It borrows from the session. */

@@ -147,10 +147,10 @@ void cli_outcome_print_json(const cli_outcome *outcome, const cli_session *sessi
     puts("]}");
 }
 
-static void print_output(const cli_output *tensor, const char *role, uint64_t index)
+static void print_output(const cli_output *tensor)
 {
-    cli_print(stdout, tensor->name != NULL ? "%s %" PRIu64 " (%s)" : "%s %" PRIu64, role, index,
-              tensor->name);
+    cli_print(stdout, tensor->name != NULL ? "%s %" PRIu32 " (%s)" : "%s %" PRIu32,
+              tensor->is_piece ? "piece" : "output", tensor->index, tensor->name);
     fputs(", shape ", stdout);
     print_shape(tensor);
     fputs(": ", stdout);
@@ -164,8 +164,8 @@ static void print_output(const cli_output *tensor, const char *role, uint64_t in
 
 static void print_outputs(const cli_node_outcome *node)
 {
-    for (size_t i = 0; node->outputs != NULL && i < node->output_count && i < SHOWN_OUTPUTS; i++) {
-        print_output(&node->outputs[i], node->is_sequence ? "piece" : "output", i);
+    for (size_t i = 0; i < node->output_count && i < SHOWN_OUTPUTS; i++) {
+        print_output(&node->outputs[i]);
     }
     if (node->output_count > SHOWN_OUTPUTS) {
         printf("and %zu more; --json has them all\n", node->output_count - SHOWN_OUTPUTS);

@@ -30,9 +30,36 @@ static const char source[] =
     "    .attrs = attrs, .attr_count = 4, .input_names = inputs}};\n"
     "TSINK_PLUGIN(ops);\n";
 
-static const char *make_plugin(void)
+/* Counts to attribute 0, into output 0 or else the workspace, and gives that as two tensors. Output
+ * 1 gets a 7. */
+static const char counting_source[] =
+    "#include <device/device.h>\n"
+    "static int64_t count(const tsink_context *c) { int64_t n = 0; tsink_attr_int(c, 0, &n); "
+    "return n; }\n"
+    "static uint32_t tile(tsink_context *c) { return !tsink_set_launch(c, 0, 1, 4 * count(c)); }\n"
+    "static int32_t *data(const tsink_context *c, uint32_t port) {\n"
+    "    const tsink_tensor *t = tsink_port_tensor(c, TSINK_OUTPUT(port), 0);\n"
+    "    return t != 0 ? (int32_t *)tsink_tensor_address(t) : 0;\n"
+    "}\n"
+    "static uint32_t run(const tsink_context *c, tsink_block *b) {\n"
+    "    int32_t *to = data(c, 0) != 0 ? data(c, 0) : (int32_t *)b->workspace;\n"
+    "    for (int i = 0; i < count(c); i++) to[i] = i + 1;\n"
+    "    if (data(c, 1) != 0) *data(c, 1) = 7;\n"
+    "    return 0;\n"
+    "}\n"
+    "static void list(const tsink_context *c, tsink_listing *l) {\n"
+    "    l->table(l, \"plan\", (const char *[]){0});\n"
+    "    l->table(l, \"tensors\", (const char *[]){\"offset\", \"size\", 0});\n"
+    "    l->row(l, (int64_t[]){0, 1}); l->row(l, (int64_t[]){1, count(c) - 1});\n"
+    "}\n"
+    "static const tsink_kernel kernels[] = {{.run = run}};\n"
+    "static const tsink_operator ops[] = {{.type = \"Count\", .tile = tile, .list_plan = list,\n"
+    "    .kernels = kernels, .kernel_count = 1, .flags = TSINK_OP_SHAPES_ONLY}};\n"
+    "TSINK_PLUGIN(ops);\n";
+
+static const char *make_plugin(const char *text)
 {
-    const char *path = test_write_file("listed.c", source, strlen(source));
+    const char *path = test_write_file("listed.c", text, strlen(text));
     const test_output output = test_shell("cc -shared -fPIC -I. %s -o %s.so", path, path);
     if (output.status != 0) {
         test_fail(__FILE__, __LINE__, "%s", output.err);
@@ -48,7 +75,7 @@ static const char *listed(const char *plugin, int mistake)
 
 TEST(a_plug_ins_plan_is_shown_as_a_built_in_ones)
 {
-    const char *plugin = make_plugin();
+    const char *plugin = make_plugin(source);
     const char *command = listed(plugin, 0);
     const json_t *report = json_of(command);
     check_member(report, "op", "'Listed'");
@@ -78,9 +105,45 @@ TEST(a_plug_ins_plan_is_shown_as_a_built_in_ones)
     check_member(json_of(listed(plugin, 3)), "plan", "null");
 }
 
+#define PIECES \
+    "{'dtype':'DT_INT32','shape':[1],'value':[1]},{'dtype':'DT_INT32','shape':[2],'value':[2,3]}"
+
+static const char *counting(const char *plugin, int input_elements, const char *outputs)
+{
+    const char *text =
+        test_format("{'op': 'Count', 'inputs': [{'dtype': 3, 'shape': [%d], 'value_hex': '%0*d'}], "
+                    "'outputs': [%s], 'attrs': [{'type': 'int', 'value': 3}]}",
+                    input_elements, 8 * input_elements, 0, outputs);
+    return test_format("run %s --compute %s", write_case(text), plugin);
+}
+
+TEST(a_sequence_in_the_workspace_may_be_shorter_or_longer_than_the_input)
+{
+    const char *plugin = make_plugin(counting_source);
+    check_member(json_of(counting(plugin, 5, "")), "outputs", "[" PIECES "]");
+    check_member(json_of(counting(plugin, 1, "")), "outputs", "[" PIECES "]");
+}
+
+TEST(the_other_outputs_follow_a_sequence)
+{
+    static const char *const firsts[] = {"{'dtype': 3, 'shape': [3]}", "{'tensors': []}",
+                                         "{'dtype': 3, 'shape': [3], 'exists': false}"};
+    const char *plugin = make_plugin(counting_source);
+    for (int i = 0; i < 3; i++) {
+        const char *command = counting(
+            plugin, 3, test_format("%s, {'name': 'more', 'dtype': 3, 'shape': []}", firsts[i]));
+        check_member(json_of(command), "outputs",
+                     "[" PIECES ",{'dtype':'DT_INT32','shape':[],'value':[7]}]");
+        /* Outputs are counted by tensor, as in messages. */
+        CHECK_CONTAINS(
+            test_shell("tilesink %s", command).out,
+            test_format("piece 1, shape [2]: [2, 3]\noutput %d (more), shape []: [7]\n", i != 1));
+    }
+}
+
 TEST(operators_lists_ports_and_attributes)
 {
-    const char *plugin = make_plugin();
+    const char *plugin = make_plugin(source);
     const json_t *list = json_object_get(json_of(test_format("operators %s", plugin)), "operators");
     const json_t *last = json_array_get(list, json_array_size(list) - 1);
     check_member(last, "op", "'Listed'");
