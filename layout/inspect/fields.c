@@ -397,7 +397,8 @@ static void read_node(tsink_members *to)
     add_external(to, "compile_info", compile_info);
     add_external(to, "platform_info", extra_word(walk, TSINK_EXTRA_PLATFORM));
     add_external(to, "tiling_data", tiling_data);
-    add_external(to, "tiling_bytes_address", record != NULL ? record->data : 0);
+    /* Ours are always inside, even where there are none and so their address is the image's end. */
+    add_external(to, "tiling_bytes_address", walk->cann && record != NULL ? record->data : 0);
     add_external(to, "workspace", result_word(walk, TSINK_OUT_WORKSPACE));
     add(to, "tiling_capacity",
         record != NULL ? number(TSINK_ITEM_COUNT, record->capacity) : unknown);

@@ -81,6 +81,17 @@ TEST(a_dump_of_a_failed_launch_shows_the_failure)
     }
 }
 
+/* Its pointer to them leads to the first byte after the image. */
+TEST(an_image_without_room_for_tiling_bytes_is_equal_at_any_base)
+{
+    const char *path = write_case("{'op': 'Other', 'tiling_capacity': 0}");
+    const char *image = test_temp_path("empty.img");
+    RUN(0, "tilesink build %s -o %s", path, image);
+    RUN(0, "tilesink rebase %s --to 0x300000000 -o %s.moved", image, image);
+    CHECK_CONTAINS(RUN(0, "tilesink diff %s %s.moved", image, image).out, "equal");
+    CHECK(strstr(RUN(0, "tilesink inspect %s", image).out, "tiling_bytes_address") == NULL);
+}
+
 TEST(a_damaged_file_is_a_problem_and_a_missing_one_an_error)
 {
     const char *path = save_sample("image", SAMPLE_SPLIT, SAMPLE_BASE);
