@@ -3,7 +3,8 @@
  *
  * An input holds a number in place, or an address; those in brackets may be 0. A vector is a
  * tsink_vector. Outputs start as 0 and belong to their context. A refused `split` or axis is
- * TSINK_ERR_LAUNCH, as on the device, and after any failure an output vector is null or empty.
+ * TSINK_ERR_LAUNCH, as on the device. A run that lacks a required input leaves the outputs alone;
+ * after any other failure an output vector is null or empty.
  *
  * SplitShapes     tsink_device, tsink_tensor x, [int64 axis], [tsink_tensor split], [keepdims]
  *                 -> vector of tsink_shape. It waits for the device to read `split`.
