@@ -24,7 +24,7 @@ static TSINK_DEVICE bool find_routing_operands(const TSINK_GM tsink_context *con
     for (uint32_t output = 0; found && output < TSINK_ROUTING_OUTPUTS; output++) {
         const uint32_t port = TSINK_OUTPUT(output);
         at->outputs[output] = 0;
-        found = !tsink_port_given(context, port) ||
+        found = (output >= TSINK_ROUTING_COUNTS && !tsink_port_given(context, port)) ||
                 tsink_block_data(context, block, port, tsink_port_tensor(context, port, 0)->dtype,
                                  &at->outputs[output]);
     }

@@ -26,7 +26,7 @@ static TSINK_DEVICE bool find_data(const TSINK_GM tsink_context *context, tsink_
     const int32_t dtype = tsink_port_tensor(context, port, 0)->dtype;
     *pieces = block->workspace;
     return tsink_block_data(context, block, port, dtype, x) &&
-           (tsink_port_size(context, TSINK_OUTPUT(0)) == 0 ||
+           (!tsink_port_given(context, TSINK_OUTPUT(0)) ||
             tsink_block_data(context, block, TSINK_OUTPUT(0), dtype, pieces));
 }
 

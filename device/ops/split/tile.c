@@ -47,7 +47,7 @@ static TSINK_DEVICE bool size_workspace(const request *asked, uint64_t *out_byte
     if (!tsink_dtype_bytes(x->tensor->dtype, x->elements, out_bytes)) {
         return tsink_operand_refuse(x, TSINK_FAULT_OVERFLOW, 0, 0, 0);
     }
-    if (tsink_port_size(x->context, TSINK_OUTPUT(0)) == 0) {
+    if (!tsink_port_given(x->context, TSINK_OUTPUT(0))) {
         return true;
     }
     *out_bytes = 0;

@@ -222,6 +222,42 @@ static bool check_extra_port(const job *on, uint32_t tensor)
     return true;
 }
 
+/* It has no address, as in a case file. */
+static bool check_omitted(const job *on, uint32_t tensor)
+{
+    if (tensor < on->test->input_tensors) {
+        return false;
+    }
+    tsink_tensor_spec *spec = &on->test->tensors[tensor];
+    tsink_port *port = (tsink_port *)on->test->node.outputs;
+    while (port->count == 0 || port->tensors != spec) {
+        port++;
+    }
+    port->count = 0;
+    const bool optional =
+        tsink_worst_case(NULL, NULL, &on->test->node, &(tsink_capacity){0}, NULL) == TSINK_OK;
+    port->count = 1;
+    job other = *on;
+    spec->flags |= TSINK_TENSOR_OMITTED;
+    other.instance = fixture_instance(on->device, &on->test->node, 1);
+    other.addresses[tensor] = 0;
+    spec->flags &= ~(uint32_t)TSINK_TENSOR_OMITTED;
+    tile(&other);
+    CHECK_OK(tsink_instance_compute(other.instance, 0, 1, &test_error));
+    const tsink_status status = tsink_instance_wait(other.instance, NULL, &test_error);
+    if (optional) {
+        CHECK_OK(status);
+    } else {
+        CHECK_FAILS(status, TSINK_ERR_LAUNCH, on->names[tensor]);
+    }
+    return true;
+}
+
+TEST(an_omitted_output_is_refused_unless_it_may_be_absent)
+{
+    for_every_tensor(check_omitted);
+}
+
 TEST(a_port_that_is_not_declared_is_refused)
 {
     for_every_tensor(check_extra_port);
