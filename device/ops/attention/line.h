@@ -150,7 +150,7 @@ tsink_line_read_on(const tsink_line_work *work, uint64_t position, tsink_line_it
     *tile = any;
 }
 
-/* The items at `position`, given its mark. `*unmarked` starts with `start` 0 and keeps the last
+/* The items at `position`, given its mark. `*unmarked` starts as zero and keeps the last
  * tile that had no mark, so that ascending positions read no tile twice. */
 TSINK_LINE_LOOP tsink_line_items tsink_line_items_at(const tsink_line *line, tsink_line_kind kind,
                                                      uint64_t mark, uint64_t position,

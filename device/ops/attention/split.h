@@ -76,8 +76,7 @@ TSINK_LINE_LOOP uint32_t tsink_fill_probe(const tsink_line *line, tsink_fill_lim
     int64_t spare = (int64_t)tsink_min(limit.units * line->work.cores - total, INT64_MAX);
     uint32_t cores = 1;
     uint64_t hint = 0;
-    tsink_line_items unmarked;
-    unmarked.start = 0;
+    tsink_line_items unmarked = {0, 0, 0, 0};
     for (uint64_t reach = limit.units; reach < total && spare >= 0; cores++) {
         const tsink_line_point at =
             tsink_line_locate(line, TSINK_LINE_ANY, line->near, reach, &hint, &unmarked);
@@ -169,10 +168,8 @@ TSINK_LINE_LOOP void tsink_fill(const tsink_line *line, tsink_line_kind kind,
     const uint64_t total = line->sum.units;
     tsink_fill_progress done = *progress;
     uint64_t hint = done.hint;
-    tsink_line_items unmarked;
-    tsink_line_items unmarked_end;
-    unmarked.start = 0;
-    unmarked_end.start = 0;
+    tsink_line_items unmarked = {0, 0, 0, 0};
+    tsink_line_items unmarked_end = {0, 0, 0, 0};
     for (; done.reach < total && done.cores < end_core; done.cores++) {
         const tsink_line_point at =
             tsink_line_locate(line, kind, line->near, done.reach, &hint, &unmarked);
