@@ -17,13 +17,20 @@
 namespace bridge
 {
 
-/* The descriptor stays open: the loader would take another file of its name for this one. */
+/* The loader remembers a path after its descriptor is reused, hence the unusual spelling. */
 inline void *load_stand_in()
 {
     const int file = memfd_create("libruntime.so", MFD_CLOEXEC);
-    const bool written = file >= 0 && write(file, stand_in_file.data(), stand_in_file.size()) ==
-                                          static_cast<ssize_t>(stand_in_file.size());
-    return written ? dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW) : nullptr;
+    if (file < 0) {
+        return nullptr;
+    }
+    if (write(file, stand_in_file.data(), stand_in_file.size()) ==
+        static_cast<ssize_t>(stand_in_file.size())) {
+        dlopen(("/proc/self/fd/./" + std::to_string(file)).c_str(), RTLD_NOW);
+    }
+    close(file);
+    /* Another bridge may have loaded its own meanwhile, and the helpers find the first. */
+    return dlopen("libruntime.so", RTLD_LAZY);
 }
 
 inline void *runtime_function(const char *name)

@@ -7,8 +7,10 @@
 
 #include <cstring>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sstream>
 #include <stdexcept>
+#include <unistd.h>
 
 namespace
 {
@@ -137,6 +139,13 @@ uint32_t ask(tsink_context *context)
 
 void stand_in_register(gert::OpImplSpaceRegistryV2::Records &records)
 {
+    /* As a program does that unpacks a library to memory. The loader keeps the descriptor's name.
+     */
+    if (const char *library = std::getenv("LOAD_BY_DESCRIPTOR")) {
+        const int file = open(library, O_RDONLY);
+        dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW);
+        close(file);
+    }
     const auto tiles = [&](const char *type, uint32_t (*tiling)(gert::TilingContext *)) -> auto &
     {
         records[type].tiling = tiling;

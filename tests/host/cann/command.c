@@ -124,6 +124,7 @@ TEST(helpers_that_ask_the_runtime_get_the_platforms_architecture_or_the_node_is_
     const char *for_next = "\"666f72204e6578743100\""; /* "for Next1" */
     const char *real = test_format("LD_LIBRARY_PATH='%s'", test_build_path("cann/driver"));
     const char *card = test_format("%s CARD_CHIP=Next1", real);
+    const char *unpacks = test_format("LOAD_BY_DESCRIPTOR='%s'", test_build_path("cann/cann.so"));
     const struct {
         const char *environment;
         const char *pair[4];
@@ -134,6 +135,7 @@ TEST(helpers_that_ask_the_runtime_get_the_platforms_architecture_or_the_node_is_
         {"", {"Ask", next, "Ask", "Short_SoC_version=Next"}, for_next, ""},
         {"", {"Ask", next, "Ask", old}, "", "runtime is set to Next1"},
         {"", {"Probe", old, "Ask", "NpuArch=1"}, "", "runtime is set to a chip that it lacks"},
+        {unpacks, {"Probe", old, "Ask", next}, for_next, ""},
         {real, {"Probe", next, "Ask", next}, for_next, ""},
         {real, {"Probe", old, "Ask", next}, "", "runtime is set to Ascend910B1"},
         {card, {"Ask", old, "Ask", old}, "", "runtime is set to Next1"}};
