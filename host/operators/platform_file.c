@@ -91,6 +91,17 @@ static const char *keep(const char *text)
     return kept != NULL ? kept->text : NULL;
 }
 
+/* inih ends a value at a ; after a blank, but not at a #. */
+static size_t before_note(const char *line, size_t length)
+{
+    for (size_t i = 1; i < length; i++) {
+        if (line[i] == '#' && (line[i - 1] == ' ' || line[i - 1] == '\t')) {
+            return i;
+        }
+    }
+    return length;
+}
+
 /* Hands inih whole lines, without changing its process-wide settings: it would take the tail of a
  * long line for a new line, and an indented line for the rest of the value before it. */
 static char *next_line(char *line, int room, void *stream)
@@ -100,13 +111,14 @@ static char *next_line(char *line, int room, void *stream)
         return NULL;
     }
     const char *start = in->rest + strspn(in->rest, " \t");
-    const size_t length = strcspn(start, "\n");
+    const size_t end = strcspn(start, "\n");
+    const size_t length = before_note(start, end);
     const size_t taken = length < (size_t)room ? length : (size_t)room - 1;
     memcpy(line, start, taken);
     line[taken] = '\0';
     in->line++;
     in->line_was_cut = taken + strspn(start + taken, " \t") < length;
-    in->rest = start + length + (start[length] == '\n');
+    in->rest = start + end + (start[end] == '\n');
     return line;
 }
 
@@ -136,11 +148,20 @@ static tsink_status parse_number(int key, const char *text, uint64_t *out_value,
     return TSINK_OK;
 }
 
+/* inih keeps the blanks inside a heading's brackets. */
+static bool is_section(const char *heading, const char *wanted)
+{
+    const size_t length = strlen(wanted);
+    heading += strspn(heading, " \t");
+    return strncasecmp(heading, wanted, length) == 0 &&
+           heading[length + strspn(heading + length, " \t")] == '\0';
+}
+
 static int take_pair(void *user, const char *section, const char *name, const char *text)
 {
     reader *in = user;
     for (int key = 0; key < KEY_COUNT && text[0] != '\0'; key++) {
-        if (strcasecmp(section, keys[key].section) != 0 || strcasecmp(name, keys[key].name) != 0) {
+        if (!is_section(section, keys[key].section) || strcasecmp(name, keys[key].name) != 0) {
             continue;
         }
         if (in->lines[key] != 0) {

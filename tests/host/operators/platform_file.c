@@ -59,6 +59,14 @@ TEST(a_file_gives_the_built_in_figures_however_it_was_saved)
     }
 }
 
+TEST(spaces_in_a_heading_and_notes_after_a_value_change_no_figure)
+{
+    CHECK_OK(load("[SoCInfo]\nai_core_cnt=4\ncube_core_cnt=4\nvector_core_cnt=8\n"
+                  "core_type_list=CubeCore,VectorCore\t# 1:2\n[ AICoreSpec ]\nub_size=512"));
+    CHECK_EQ(chip.vector_cores, 8);
+    CHECK_EQ(chip.ub_size, 512);
+}
+
 TEST(equal_files_share_one_text_that_later_loads_leave_alone)
 {
     const char *text = full_file("", "", "\n");
