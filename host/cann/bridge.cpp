@@ -146,7 +146,7 @@ std::string write_recipe(const tsink_context *context)
     const tsink_platform *platform = tsink_parse_platform(context);
     std::string bytes(sizeof(recipe), '\0');
     bytes.append(tsink_parse_json(context)).append(1, '\0');
-    bytes.append(chip_text(platform)).append(1, '\0');
+    bytes.append(chip_text(platform, tsink_parse_core_type(context))).append(1, '\0');
     recipe head = {bytes.size(), 0, tsink_parse_core_type(context), platform->ai_cores};
     std::memcpy(bytes.data(), &head, sizeof head);
     head.hash = recipe_hash(bytes);

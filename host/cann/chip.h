@@ -29,12 +29,29 @@ inline std::string trimmed(const std::string &text)
                : text.substr(first, text.find_last_not_of(" \t\r") + 1 - first);
 }
 
-/* tsink_platform_load takes these in any letter case. */
+/* The names that tsink_platform_load or the bridge reads, which may come in any letter case. */
 inline std::string spelled(const std::string &name)
 {
-    for (const char *known : {"SoCInfo", "AICoreSpec", "core_type_list", "ai_core_cnt",
-                              "cube_core_cnt", "vector_core_cnt", "ai_cpu_cnt", "l2_size",
-                              "ub_size", "l1_size", "l0_a_size", "l0_b_size", "l0_c_size"}) {
+    for (const char *known : {"SoCInfo",
+                              "AICoreSpec",
+                              "core_type_list",
+                              "ai_core_cnt",
+                              "cube_core_cnt",
+                              "vector_core_cnt",
+                              "ai_cpu_cnt",
+                              "l2_size",
+                              "ub_size",
+                              "l1_size",
+                              "l0_a_size",
+                              "l0_b_size",
+                              "l0_c_size",
+                              "version",
+                              "SoC_version",
+                              "Short_SoC_version",
+                              "NpuArch",
+                              "support_fixpipe",
+                              "AICoreintrinsicDtypeMap",
+                              "VectorCoreintrinsicDtypeMap"}) {
         if (strcasecmp(name.c_str(), known) == 0) {
             return known;
         }
@@ -63,8 +80,9 @@ inline chip read_chip(std::istream &&in)
     return sections;
 }
 
-/* The caller may have changed the record since it was read, so its figures win over the file's. */
-inline void apply_figures(const tsink_platform &platform, chip &sections)
+/* The caller may have changed the record since it was read, so its figures win over the file's.
+ * Its `ai_cores` are those of a kernel of `core_type`. */
+inline void apply_figures(const tsink_platform &platform, uint32_t core_type, chip &sections)
 {
     const auto set = [](section &pairs, const char *key, uint64_t figure) {
         if (pairs.count(key) != 0) {
@@ -77,10 +95,15 @@ inline void apply_figures(const tsink_platform &platform, chip &sections)
     std::string kinds = types != soc.end() ? types->second : "";
     kinds.erase(std::remove(kinds.begin(), kinds.end(), ' '), kinds.end());
     const bool separate = kinds == "CubeCore,VectorCore";
-    if (!separate || soc["cube_core_cnt"] != std::to_string(platform.cube_cores)) {
-        set(soc, "ai_core_cnt", platform.cube_cores);
+    std::string &ai_cores = soc["ai_core_cnt"];
+    if (core_type == TSINK_CORE_AI && ai_cores != std::to_string(platform.ai_cores)) {
+        ai_cores = std::to_string(platform.ai_cores);
+    } else if (!separate || ai_cores.empty() ||
+               soc["cube_core_cnt"] != std::to_string(platform.cube_cores)) {
+        ai_cores = std::to_string(platform.cube_cores);
     }
     if (separate) {
+        types->second = kinds; /* CANN's helpers allow no space. */
         set(soc, "cube_core_cnt", platform.cube_cores);
         set(soc, "vector_core_cnt", platform.vector_cores);
     }
@@ -99,7 +122,7 @@ inline std::string toolkit_file(const std::string &name)
 }
 
 /* The platform file that a record stands for: its own, or the toolkit's for a built-in chip. */
-inline std::string chip_text(const tsink_platform *platform)
+inline std::string chip_text(const tsink_platform *platform, uint32_t core_type)
 {
     if (platform == nullptr || platform->source == 0) {
         throw std::invalid_argument("CANN's platform object needs a platform file: give the node "
@@ -117,7 +140,7 @@ inline std::string chip_text(const tsink_platform *platform)
                                         "; give the chip's platform file in place of its name");
         }
     }
-    apply_figures(*platform, sections);
+    apply_figures(*platform, core_type, sections);
     std::string text;
     for (const auto &[name, pairs] : sections) {
         text.append("[").append(name).append("]\n");

@@ -73,7 +73,8 @@ uint32_t probe(tsink_context *context)
          << info.cores << "/" << chip.cores << "/" << chip.sections["SoCInfo"]["vector_core_cnt"]
          << ", ub " << chip.sections["AICoreSpec"]["ub_size"] << ", vadd "
          << chip.sections["AICoreintrinsicDtypeMap"]["Intrinsic_vadd"] << ", lists "
-         << chip.ai_core["Intrinsic_vadd"].size() << chip.vector_core.size() << chip.fixpipe.size();
+         << chip.ai_core["Intrinsic_vadd"].size() << chip.vector_core.size() << chip.fixpipe.size()
+         << ", kinds " << chip.sections["SoCInfo"]["core_type_list"];
     return answer(context, text.str(), info.serial);
 }
 

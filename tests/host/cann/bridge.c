@@ -186,6 +186,32 @@ TEST(the_platform_object_has_the_file_and_the_figures_that_the_caller_changed)
     CHECK_FAILS(run(node), TSINK_ERR_LAUNCH, "platform_config/Ascend310P3.ini");
 }
 
+TEST(the_platform_object_agrees_with_the_record_however_the_file_was_typed)
+{
+    const char *const files[] = {
+        "[VERSION]\nshort_soc_version=Typed\n[SoCInfo]\ncore_type_list=CubeCore,VectorCore",
+        "[version]\nShort_SoC_version=Typed\n[SoCInfo]\ncore_type_list=CubeCore, VectorCore",
+        "[version]\nShort_SoC_version=Typed\n[SoCInfo]\ncore_type_list=CubeCore,VectorCore # 1:2"};
+    open_package();
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const tsink_platform chip = load_chip(test_format(
+            "%s\ncube_core_cnt=8\nvector_core_cnt=16\n[ AICoreSpec ]\nub_size=1000", files[i]));
+        CHECK_OK(run((tsink_node){"Probe", .platform = &chip}));
+        CHECK_CONTAINS(result.tiling_data, "on Typed, cores 8/8/16, ub 1000,");
+        CHECK_CONTAINS(result.tiling_data, "kinds CubeCore,VectorCore");
+    }
+}
+
+TEST(a_kernel_gets_the_ai_cores_that_the_caller_changed)
+{
+    tsink_platform chip;
+    CHECK_OK(tsink_platform_find("Ascend910B1", &chip, &test_error));
+    chip.ai_cores = 10;
+    open_package();
+    CHECK_OK(run((tsink_node){"Probe", .platform = &chip}));
+    CHECK_CONTAINS(result.tiling_data, "cores 10/10/48");
+}
+
 TEST(defaults_and_private_attributes_give_the_bytes_of_a_node_that_states_them)
 {
     const tsink_attr_spec mode = {"mode", TSINK_ATTR_STRING, 0, {.string = "fast"}};
