@@ -238,7 +238,10 @@ def scalar(attr_type: str, text: str) -> str:
 
 def list_items(attr_type: str, text: str) -> list[str]:
     if attr_type.startswith("listList") or '"' in text or "'" in text:
-        return [str(item) for item in ast.literal_eval(text.strip())]
+        items = ast.literal_eval(text.strip())
+        if not isinstance(items, (list, tuple)):  # A set has lost its order.
+            raise ValueError(text)
+        return [str(item) for item in items]
     return [item.strip() for item in text.strip().strip("[]{}()").split(",") if item.strip()]
 
 

@@ -89,7 +89,7 @@ TEST(what_the_chips_files_disagree_on_is_not_guessed)
     CHECK_FAILS(tsink_registry_find(registry, "Swapped", &op, &test_error), TSINK_ERR_NOT_FOUND,
                 "Swapped");
     CHECK_OK(tsink_registry_find(registry, "Modes", &op, &test_error));
-    CHECK_EQ(op->required_attrs, 2);
+    CHECK_EQ(op->required_attrs, 6);
     /* It may tile on the AI CPU, but would not expect null in its optional value. */
     CHECK_EQ(op->tiling_limit_bytes, 2048);
 }
