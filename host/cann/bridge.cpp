@@ -13,6 +13,7 @@
 #include <base/registry/op_impl_space_registry_v2.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <dlfcn.h>
 #include <memory>
@@ -50,6 +51,7 @@ struct cann_operator {
     const declaration *declared = nullptr;
     const gert::OpImplKernelRegistry::OpImplFunctionsV2 *functions = nullptr;
     std::vector<tsink_attr_spec> private_attrs;
+    std::atomic<uint64_t> long_result_bytes{0}; /* Of the last one that outgrew a draft's zeros. */
     std::mutex lock;
     std::multimap<uint64_t, std::unique_ptr<kernel>> kernels; /* By their recipes' hashes. */
 };
@@ -321,44 +323,41 @@ uint32_t tiling_limit(const cann_operator &op)
 }
 
 /* Short of room, CANN's functions crash, cut their data short or fail without a reason, and many
- * leave fields unwritten. So they write to ample zeros, from which the result is copied. */
-class draft
+ * leave fields unwritten. So they write to ample room, from which the result is copied. Only its
+ * first `zero_bytes` are cleared: after them lies whatever earlier calls wrote. */
+tsink_tiling_data make_draft(uint64_t least_bytes, uint64_t zero_bytes)
 {
-  public:
-    explicit draft(uint64_t least_bytes)
-    {
-        static thread_local std::vector<uint8_t> zeros;
-        zeros.resize(std::max<uint64_t>({zeros.size(), least_bytes, 1 << 20}));
-        record.capacity = dirty_bytes = zeros.size();
-        record.data = TSINK_ADDRESS(bytes = zeros.data());
-    }
-    draft(const draft &) = delete;
-    draft &operator=(const draft &) = delete;
-    ~draft()
-    {
-        std::memset(bytes, 0, dirty_bytes);
-    }
+    static thread_local std::vector<uint8_t> room;
+    room.resize(std::max<uint64_t>({room.size(), least_bytes, zero_bytes, 1 << 20}));
+    tsink_tiling_data draft = {};
+    draft.capacity = room.size();
+    draft.data = TSINK_ADDRESS(std::memset(room.data(), 0, zero_bytes));
+    return draft;
+}
 
-    bool deliver(tsink_context *context, uint64_t limit_bytes)
-    {
-        void *to = tsink_tiling_claim(context, record.size);
-        if (to != nullptr) {
-            std::memcpy(to, bytes, record.size);
-            dirty_bytes = std::max<uint64_t>(record.size, limit_bytes);
+/* Before a second call, since a function may add to a result. */
+void reset_results(tsink_context *context)
+{
+    for (uint32_t output = 0; output < TSINK_OUT_SIMT_BLOCK; output++) {
+        if (output != TSINK_OUT_TILING_DATA && output != TSINK_OUT_WORKSPACE) {
+            tsink_set_result_word(context, output, 0);
         }
-        return to != nullptr;
     }
+    tsink_vector *workspaces = tsink_workspace_vector(context);
+    std::memset(tsink_vector_words(workspaces), 0, workspaces->capacity * sizeof(uint64_t));
+    workspaces->size = 0;
+}
 
-    tsink_tiling_data *get()
-    {
-        return &record;
-    }
-
-  private:
-    tsink_tiling_data record = {};
-    uint8_t *bytes;
-    uint64_t dirty_bytes;
-};
+uint32_t call_tiling(const cann_operator &op, kernel &made, tsink_context *context,
+                     tsink_tiling_data &draft)
+{
+    const tsink_node_info *node = tsink_context_node(context);
+    const uint64_t extras = node->inputs + node->outputs;
+    const loan info(tsink_slot(context, extras + TSINK_EXTRA_COMPILE_INFO), made.compile_info);
+    const loan platform(tsink_slot(context, extras + TSINK_EXTRA_PLATFORM), &made.platform);
+    const loan room(tsink_result_chain(context, TSINK_OUT_TILING_DATA), &draft);
+    return op.functions->tiling(reinterpret_cast<gert::TilingContext *>(context));
+}
 
 uint32_t tile(cann_operator &op, tsink_context *context)
 {
@@ -370,20 +369,29 @@ uint32_t tile(cann_operator &op, tsink_context *context)
         tsink_refuse(context, TSINK_FAULT_COMPILE_INFO, 0, 0, 0, 0);
         return TSINK_FAILED;
     }
-    const tsink_node_info *node = tsink_context_node(context);
-    const uint64_t extras = node->inputs + node->outputs;
-    draft data(std::max<uint64_t>(tsink_tiling_record(context)->capacity, tiling_limit(op)));
-    uint32_t returned = 0;
-    if (made->built_for->conflict().empty()) {
-        const loan info(tsink_slot(context, extras + TSINK_EXTRA_COMPILE_INFO), made->compile_info);
-        const loan platform(tsink_slot(context, extras + TSINK_EXTRA_PLATFORM), &made->platform);
-        const loan room(tsink_result_chain(context, TSINK_OUT_TILING_DATA), data.get());
-        returned = op.functions->tiling(reinterpret_cast<gert::TilingContext *>(context));
+    const uint64_t capacity = tsink_tiling_record(context)->capacity;
+    const uint64_t zero_bytes = std::max<uint64_t>(tiling_limit(op), op.long_result_bytes);
+    tsink_tiling_data draft = make_draft(capacity, zero_bytes);
+    uint32_t returned =
+        made->built_for->conflict().empty() ? call_tiling(op, *made, context, draft) : 0;
+    if (returned == 0 && draft.size > zero_bytes && draft.size <= capacity) {
+        op.long_result_bytes = draft.size;
+        reset_results(context);
+        draft = make_draft(capacity, capacity);
+        returned = call_tiling(op, *made, context, draft);
     }
     if (const std::string other = made->built_for->conflict(); !other.empty()) {
         return refuse_quoting(context, TSINK_FAULT_OTHER_CHIP, other);
     }
-    return returned != 0 || data.deliver(context, tiling_limit(op)) ? returned : TSINK_FAILED;
+    if (returned != 0) {
+        return returned;
+    }
+    void *to = tsink_tiling_claim(context, draft.size);
+    if (to == nullptr) {
+        return TSINK_FAILED;
+    }
+    std::memcpy(to, TSINK_AT(void, draft.data), draft.size);
+    return 0;
 }
 
 /* CANN's shape functions write origin shapes, to outputs that are slots of their own. Only CANN's

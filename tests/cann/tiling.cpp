@@ -86,15 +86,17 @@ uint32_t attributes(tsink_context *context)
     return answer(context, {TSINK_AT(const char, tsink_node_attrs(node)), node->attr_bytes});
 }
 
-/* Writes `size` bytes, of which it sets only the one at `mark`. */
+/* Writes `size` bytes, of which it sets only the one at `mark`, and adds to its other results. */
 uint32_t slice(tsink_context *context)
 {
     tsink_tiling_data *data = tsink_tiling_record(context);
     data->size = static_cast<uint64_t>(value_of(context, 1, 0));
     TSINK_AT(uint8_t, data->data)[value_of(context, 2, 0)] = 0xab;
     const int64_t key = value_of(context, 3, 0) + value_of(context, 4, 0);
-    return !tsink_set_launch(context, static_cast<uint64_t>(key),
-                             tsink_port_size(context, TSINK_OUTPUT(0)), data->size << 20);
+    const uint64_t workspace_bytes = *tsink_vector_words(tsink_workspace_vector(context));
+    return !tsink_set_launch(context, tsink_tiling_key(context) + static_cast<uint64_t>(key),
+                             tsink_port_size(context, TSINK_OUTPUT(0)),
+                             workspace_bytes + (data->size << 20));
 }
 
 /* May tile on the AI CPU, so null data asks for its worst case. */

@@ -353,6 +353,20 @@ TEST(bytes_that_a_function_leaves_unwritten_are_zero)
     CHECK(memcmp(result.tiling_data, "\0\0\xab", 4) == 0);
 }
 
+TEST(bytes_past_a_functions_size_and_limit_reach_no_later_call)
+{
+    const tsink_port x = PORT("x", FLOAT, SHAPE(4));
+    const tsink_capacity ample = {500000, {INT64_MAX}};
+    tsink_node node = {"Slice", INPUTS(x, VALUE("size", 4), VALUE("mark", 400000)), PIECES,
+                       .capacity = &ample};
+    open_package();
+    CHECK_OK(run(node));
+    CHECK_OK(
+        run((tsink_node){"Slice", INPUTS(x, VALUE("size", 400001)), PIECES, .capacity = &ample}));
+    CHECK_EQ(((const uint8_t *)result.tiling_data)[400000], 0);
+    CHECK_EQ(result.workspace_bytes[0], 400001LL << 20);
+}
+
 TEST(a_function_for_the_ai_cpu_gives_its_worst_case)
 {
     const tsink_node node = {"Sunk", INPUTS(PORT("rows", INT64, REFRESHED))};
