@@ -63,7 +63,8 @@ fi
 [ -d "$tree/device" ] || fail "$tree is missing: install tilesink again"
 
 if [ -n "$package" ]; then
-    [ $((${#targets[@]} + ${#sources[@]})) = 0 ] || misuse "--cann takes no source and no --for"
+    [ -z "${targets[*]}${sources[*]}${defines[*]}${libraries[*]}" ] ||
+        misuse "--cann takes no source, --for, -D, -L or -l; give the compiler's options in CXXFLAGS"
     command -v python3 >/dev/null || fail "--cann needs python3: install the package python3"
     exec python3 "$tree/scripts/compile/cann.py" --bridge "$tree/host/cann" \
         --command "$here/tilesink" -I "$headers" "${includes[@]/#/-I}" -- "$package" "$output"

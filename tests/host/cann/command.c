@@ -40,6 +40,17 @@ TEST(whatever_is_missing_is_named_and_nothing_is_written)
     }
 }
 
+TEST(options_that_the_bridge_would_ignore_are_refused)
+{
+    const char *const options[] = {"a.c", "--for arm", "-D A", "-L .", "-l m"};
+    for (size_t i = 0; i < sizeof options / sizeof options[0]; i++) {
+        const test_output ran =
+            in_copy(test_format("tilesink-compile --cann package %s -o cann.so", options[i]));
+        CHECK_CONTAINS(ran.err, "--cann takes no");
+        CHECK_EQ(ran.status, 2);
+    }
+}
+
 TEST(one_library_of_a_package_gives_its_operators_and_says_when_it_no_longer_loads)
 {
     const char *declarations =
