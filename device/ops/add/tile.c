@@ -8,6 +8,27 @@ enum {
     UB_BUFFERS = 6           /* Three tensors, each double-buffered. */
 };
 
+/* A blocked format pads unlike shapes to one storage shape. Those of two origin formats may list
+ * their axes in different orders, and are not compared. */
+static TSINK_DEVICE bool expect_origin(const tsink_operand *operand, const tsink_operand *like)
+{
+    const TSINK_GM tsink_shape *own = &operand->tensor->shape.origin;
+    const TSINK_GM tsink_shape *model = &like->tensor->shape.origin;
+    if (like->tensor->format.storage == TSINK_FORMAT_ND ||
+        like->tensor->format.origin != operand->tensor->format.origin) {
+        return true;
+    }
+    bool same =
+        own->rank == model->rank || tsink_operand_refuse(operand, TSINK_FAULT_RANK, 0,
+                                                         (int64_t)own->rank, (int64_t)model->rank);
+    for (uint32_t axis = 0; same && axis < tsink_min(own->rank, TSINK_MAX_RANK); axis++) {
+        same = own->dims[axis] == model->dims[axis] ||
+               tsink_operand_refuse(operand, TSINK_FAULT_DIM, axis, own->dims[axis],
+                                    model->dims[axis]);
+    }
+    return same;
+}
+
 static TSINK_DEVICE bool plan_add(TSINK_GM tsink_context *context)
 {
     const TSINK_GM tsink_platform *platform = tsink_expect_platform(context);
@@ -22,7 +43,7 @@ static TSINK_DEVICE bool plan_add(TSINK_GM tsink_context *context)
         !tsink_expect_format(&y, x1.tensor->format.storage) ||
         !tsink_expect_like(&x2, &x1, x1.rank) || !tsink_expect_like(&y, &x1, x1.rank) ||
         !tsink_expect_dtype(&x2, x1.tensor->dtype) || !tsink_expect_dtype(&y, x1.tensor->dtype) ||
-        !tsink_expect_width(&x1, &bits)) {
+        !expect_origin(&x2, &x1) || !tsink_expect_width(&x1, &bits)) {
         return false;
     }
     const uint32_t unit_elements = BLOCK_BITS / (bits & (0U - bits));

@@ -102,6 +102,22 @@ TEST(operands_that_disagree_are_refused)
                   TSINK_DT_UNDEFINED, 0);
 }
 
+TEST(inputs_that_only_their_padding_makes_alike_are_refused)
+{
+    const tsink_tensor_layout square = {TSINK_FORMAT_FRACTAL_NZ, TSINK_FORMAT_ND,
+                                        (int64_t[]){16, 16}, .origin_rank = 2};
+    tsink_tensor_layout other = square;
+    const tsink_node node = {.op_type = "Add",
+                             INPUTS(PORT("x1", FLOAT, SHAPE(1, 1, 16, 16), .layout = &square),
+                                    PORT("x2", FLOAT, SHAPE(1, 1, 16, 16), .layout = &other)),
+                             OUTPUTS(PORT("y", FLOAT, SHAPE(1, 1, 16, 16), .layout = &square))};
+    CHECK_EQ(rig_outcome(&node)->code, 0);
+    other.origin_shape = (int64_t[]){16, 1};
+    CHECK_REFUSED(&node, DIM, TSINK_INPUT(1), 1, 1, 16);
+    other.origin_rank = 1;
+    CHECK_REFUSED(&node, RANK, TSINK_INPUT(1), 0, 1, 2);
+}
+
 TEST(a_ub_without_room_for_one_unit_is_refused)
 {
     tsink_platform chip = *rig_platform(4);
