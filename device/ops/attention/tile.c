@@ -20,10 +20,10 @@ static TSINK_DEVICE bool refuse_values(const TSINK_GM tsink_context *context,
             return tsink_refuse(context, i == 0 ? (uint32_t)TSINK_FAULT_VALUE : code, port, i, end,
                                 limit);
         }
-        if (end != first &&
-            !tsink_expect_range(context, TSINK_INPUT(TSINK_ATTENTION_KV_LENGTHS), i - 1,
-                                tsink_attention_length(&work->lengths, i - 1), 0,
-                                work->max_tokens)) {
+        if (end != first && !tsink_expect_range(context, TSINK_INPUT(TSINK_ATTENTION_KV_LENGTHS),
+                                                work->lengths.count == 1 ? 0 : i - 1,
+                                                tsink_attention_length(&work->lengths, i - 1), 0,
+                                                work->max_tokens)) {
             break;
         }
         first = end;

@@ -384,6 +384,16 @@ TEST(the_first_bad_start_or_length_is_named)
     }
 }
 
+TEST(a_bad_length_for_the_whole_batch_is_named_as_value_0)
+{
+    attention_case c = attention_ragged(3, 24, VALUES(0, 0, 0, 1));
+    c.length_count = 1;
+    const tsink_node node = attention_node(&c);
+    const rig r = rig_open(&node);
+    attention_tile(&c, &r, VALUES(8193));
+    CHECK_FAULT(&r.report->latest, VALUE_ABOVE, TSINK_INPUT(3), 0, 8193, 8192);
+}
+
 TEST(running_totals_are_refused_as_lengths_and_spare_lengths_are_not)
 {
     for (int variant = 0; variant < 4; variant++) {
