@@ -243,10 +243,11 @@ static TSINK_DEVICE bool read_shapes(const TSINK_GM tsink_context *context, bool
         return tsink_operand_refuse(&query, TSINK_FAULT_DIM_MULTIPLE, last - 1, shape->query_heads,
                                     work->heads);
     }
+    const bool fits = read_cache(&key, work, shape) && size_rows(&query, ragged, work, shape);
     if (results == 0) {
         work->heads = 0; /* Nothing to compute, so no items. */
     }
-    return read_cache(&key, work, shape) && size_rows(&query, ragged, work, shape);
+    return fits;
 }
 
 static TSINK_DEVICE bool find_lengths(const TSINK_GM tsink_context *context, tsink_line_work *work)

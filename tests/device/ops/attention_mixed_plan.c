@@ -394,6 +394,20 @@ TEST(a_bad_length_for_the_whole_batch_is_named_as_value_0)
     CHECK_FAULT(&r.report->latest, VALUE_ABOVE, TSINK_INPUT(3), 0, 8193, 8192);
 }
 
+TEST(empty_outputs_do_not_change_the_group)
+{
+    attention_case c = attention_ragged(1, 24, VALUES(0, (1 << 29) - 1));
+    c.value_width = 0;
+    tsink_node node = attention_node(&c);
+    rig r = rig_open(&node);
+    CHECK_EQ(attention_tile(&c, &r, VALUES(5)), 0);
+    c = attention_ragged(0, 24, NULL);
+    node = attention_node(&c);
+    r = rig_open(&node);
+    CHECK_EQ(rig_tile(&r), 0);
+    CHECK_EQ(((const tsink_attention_plan *)r.tiling)->slot_bytes, tsink_align_up(4 * 520ULL, 64));
+}
+
 TEST(running_totals_are_refused_as_lengths_and_spare_lengths_are_not)
 {
     for (int variant = 0; variant < 4; variant++) {
