@@ -52,24 +52,24 @@ static TSINK_DEVICE tsink_survey_place share_start(const planner *self, uint32_t
 {
     const tsink_line_work *work = &self->line.work;
     const uint64_t number = lane * self->tiles_each;
-    tsink_survey_place name = {(uint32_t)tsink_min(number, work->batch), 0};
+    tsink_survey_place place = {(uint32_t)tsink_min(number, work->batch), 0};
     if (lane == TSINK_CREW_LANES) {
-        name.sequence = work->batch;
+        place.sequence = work->batch;
     } else if (tsink_line_all_tiles(work) != work->batch) {
-        uint32_t end = name.sequence + 1;
-        for (name.sequence = 0; name.sequence + 1 < end;) {
-            const uint32_t middle = (name.sequence + end) / 2;
+        uint32_t end = place.sequence + 1;
+        for (place.sequence = 0; place.sequence + 1 < end;) {
+            const uint32_t middle = (place.sequence + end) / 2;
             if (first_number(work, middle) <= number) {
-                name.sequence = middle;
+                place.sequence = middle;
             } else {
                 end = middle;
             }
         }
-        name.tile = name.sequence != work->batch
-                        ? (uint32_t)(number - first_number(work, name.sequence))
-                        : 0;
+        place.tile = place.sequence != work->batch
+                         ? (uint32_t)(number - first_number(work, place.sequence))
+                         : 0;
     }
-    return name;
+    return place;
 }
 
 /* The marks that the lane does not need stand for an empty tile at the end of its share. */

@@ -170,15 +170,14 @@ static TSINK_DEVICE bool plan_attention(TSINK_GM tsink_context *context, bool ra
     if (plan == NULL) {
         return false;
     }
-    const uint32_t slots = counts.slots;
     plan->core_count = limit.units != 0 ? counts.cores : 0;
     plan->merge_count = limit.units != 0 ? counts.merges : 0;
-    plan->slot_count = limit.units != 0 ? slots : 0;
+    plan->slot_count = limit.units != 0 ? counts.slots : 0;
     plan->makespan = limit.units;
     plan->work = line->sum.units;
     write_head(plan, work, &shape);
     return tsink_set_launch(context, counts.merges != 0 ? TSINK_ATTENTION_KEY_MERGE : 0,
-                            (uint32_t)tsink_max(counts.cores, 1), slots * shape.slot_bytes);
+                            (uint32_t)tsink_max(counts.cores, 1), counts.slots * shape.slot_bytes);
 }
 
 static TSINK_DEVICE uint32_t tile_attention(TSINK_GM tsink_context *context)
